@@ -1,0 +1,1 @@
+"""An event-driven job router for HTCondor."""

@@ -1,0 +1,1 @@
+"""ClassAds as text, and the evaluation of expressions against them."""

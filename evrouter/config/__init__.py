@@ -1,0 +1,1 @@
+"""HTCondor configuration in, typed and immutable settings out."""

@@ -1,0 +1,9 @@
+"""Errors that an administrator can act on. They are shown as one message, with no traceback."""
+
+
+class EvrouterError(Exception):
+    """The message names the cause."""
+
+
+class ConfigError(EvrouterError):
+    """The configuration cannot be read, or a setting has a value that cannot be used."""

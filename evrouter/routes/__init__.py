@@ -1,0 +1,1 @@
+"""The route language, choosing a route, limits and lint. No I/O."""
