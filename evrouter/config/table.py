@@ -1,0 +1,87 @@
+"""HTCondor's configuration as the job router sees it: names, raw values and where they were set."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
+
+from evrouter.ads.syntax import reveal
+from evrouter.config.macro_functions import split_list
+from evrouter.config.macros import Expander, MacroError
+from evrouter.errors import ConfigError
+
+SUBSYSTEM = "JOB_ROUTER"
+BUILT_IN = "HTCondor's defaults"
+
+
+class Setting(NamedTuple):
+    name: str
+    raw: str
+    origin: str
+    line_origins: tuple[str, ...] = ()
+    """One for each line of a value of several lines, where they could be traced."""
+
+
+class ConfigTable:
+    """Names are blind to case. `<local name>.X` beats `JOB_ROUTER.X`, which beats `X`."""
+
+    __slots__ = ("_listed", "_local_name", "_settings")
+
+    def __init__(self, settings: Iterable[Setting], local_name: str | None = None) -> None:
+        self._local_name = local_name
+        self._settings = {setting.name.lower(): setting for setting in settings}
+        as_written = list(self._settings.items())
+        self._listed = dict(as_written)
+        for prefix in (f"{name}.".lower() for name in (SUBSYSTEM, local_name) if name):
+            for key, setting in as_written:
+                if key.startswith(prefix):
+                    plain = setting._replace(name=setting.name[len(prefix) :])
+                    self._settings[plain.name.lower()] = self._listed[plain.name.lower()] = plain
+                    self._listed.pop(key, None)
+
+    @classmethod
+    def of(cls, values: Mapping[str, str], local_name: str | None = None) -> Self:
+        return cls((Setting(name, raw, name) for name, raw in values.items()), local_name)
+
+    @property
+    def local_name(self) -> str | None:
+        return self._local_name
+
+    def raw(self, name: str) -> str | None:
+        setting = self._settings.get(name.lower())
+        return setting.raw if setting else None
+
+    def get(self, name: str) -> str | None:
+        """The value with its macros expanded, or None if it is unset or empty."""
+        try:
+            return reveal(Expander(self.raw).value_of(name) or "").strip() or None
+        except MacroError as error:
+            raise ConfigError(f"{name} ({self.origin(name)}): {error}") from None
+
+    def get_list(self, name: str) -> list[str]:
+        """The items of a list, without repeats."""
+        items: dict[str, str] = {}
+        for item in split_list(self.get(name)):
+            items.setdefault(item.lower(), item)
+        return list(items.values())
+
+    def names(self) -> Iterable[str]:
+        return [setting.name for setting in self._listed.values()]
+
+    def is_default(self, name: str) -> bool:
+        """Whether the site has left this name alone."""
+        return self.origin(name) == BUILT_IN
+
+    def origin(self, name: str) -> str:
+        setting = self._settings.get(name.lower())
+        return setting.origin if setting else BUILT_IN
+
+    def lines(self, name: str) -> list[tuple[str, str]]:
+        """Each line of a raw value, with its own origin."""
+        setting = self._settings.get(name.lower())
+        if setting is None:
+            return []
+        lines = setting.raw.split("\n")
+        origins = setting.line_origins or [
+            f"{setting.origin}, statement {number}" if len(lines) > 1 else setting.origin
+            for number in range(1, len(lines) + 1)
+        ]
+        return list(zip(lines, origins, strict=True))

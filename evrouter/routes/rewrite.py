@@ -1,0 +1,137 @@
+"""Make the ad that a route gives a job: the routed copy, or the job after an edit in place."""
+
+from evrouter.ads.ad import Ad, quote
+from evrouter.ads.expression import Expression
+from evrouter.ads.job import JobId
+from evrouter.routes.interpreter import Change, Interpreter
+from evrouter.routes.remaps import remapped
+from evrouter.routes.route import GRID_UNIVERSE, Route
+from evrouter.routes.statements import Statement, TransformError
+from evrouter.routes.table import RouteTable
+
+__all__ = ["ROUTER", "Change", "TransformError", "routed_ad"]
+
+ROUTER = "the router"
+"""The `where` of a change that no line of the configuration makes."""
+
+NOT_COPIED = (
+    "AutoClusterAttrs",
+    "AutoClusterId",
+    "BufferBlockSize",
+    "BufferSize",
+    "ClusterId",
+    "CondorPlatform",
+    "CondorVersion",
+    "CoreSize",
+    "DAGManNodesLog",
+    "DAGManNodesMask",
+    "GlobalJobId",
+    "LastRemoteWallClockTime",
+    "Managed",
+    "ManagedManager",
+    "OsUser",
+    "ProcId",
+    "QDate",
+    "RemoteWallClockTime",
+    "ServerTime",
+    "StageInFinish",
+    "StageInStart",
+    "SUBMIT_Iwd",
+    "TimerRemove",
+    "TotalSubmitProcs",
+    "User",
+    "UserLog",
+    "UserLogUseXML",
+)
+_FRESH = {
+    "CommittedSlotTime": "0",
+    "CommittedSuspensionTime": "0",
+    "CommittedTime": "0",
+    "CompletionDate": "0",
+    "CumulativeSlotTime": "0",
+    "CumulativeSuspensionTime": "0",
+    "ExitBySignal": "false",
+    "ExitStatus": "0",
+    "JobStatus": "1",
+    "LastSuspensionTime": "0",
+    "NumCkpts": "0",
+    "NumRestarts": "0",
+    "NumSystemHolds": "0",
+    "RemoteSysCpu": "0.0",
+    "RemoteUserCpu": "0.0",
+    "TotalSuspensions": "0",
+}
+_RESETS = (*((name, None) for name in NOT_COPIED), *_FRESH.items())
+_NOT_COPIED_KEYS = tuple(name.lower() for name in NOT_COPIED)
+_FRESH_ENTRIES = Ad.of(_FRESH).entries
+
+_RESET = Statement("a copy starts as a new job", ROUTER)
+_UNIVERSE = Statement("the route's universe", ROUTER)
+_REMAP = Statement("a grid job's output remaps are applied at once", ROUTER)
+_MARK = Statement("a copy names its original and its route", ROUTER)
+_REMAPS = Expression("TransferOutputRemaps")
+_STREAMS = (Expression("Out"), Expression("Err"))
+
+
+def routed_ad(
+    table: RouteTable,
+    route: Route,
+    job: JobId,
+    ad: Ad,
+    *,
+    in_place: bool,
+    sandboxed: bool,
+    trace: list[Change] | None = None,
+) -> Ad:
+    """Return a new ad, and append each change to `trace`. Raises TransformError."""
+    routed = ad.copy()
+    interpreter = Interpreter(table.config, routed, trace)
+    if not in_place:
+        if trace is None:
+            for key in _NOT_COPIED_KEYS:
+                routed.entries.pop(key, None)
+            routed.entries.update(_FRESH_ENTRIES)
+        else:
+            for name, text in _RESETS:
+                interpreter.put(_RESET, name, text)
+        _set_universe(interpreter, route, routed, sandboxed)
+
+    for transform in table.pre_route:
+        if not transform.requirements or transform.requirements.holds(routed):
+            interpreter.run(transform.body)
+    interpreter.run(route.transform.body)
+    for transform in table.post_route:
+        if not transform.requirements or transform.requirements.holds(routed):
+            interpreter.run(transform.body)
+    interpreter.finish()
+
+    if not in_place:
+        interpreter.put(_MARK, "RoutedFromJobId", f'"{job}"')
+        interpreter.put(_MARK, "RoutedBy", quote(table.router_name))
+        interpreter.put(_MARK, "RouteName", quote(route.name))
+        interpreter.put(_MARK, "RoutedToJobId", None)
+    return routed
+
+
+def _set_universe(interpreter: Interpreter, route: Route, ad: Ad, sandboxed: bool) -> None:
+    universe = ad.get("JobUniverse")
+    if universe is None:
+        raise TransformError(f"route {route.name}", "the job has no JobUniverse")
+    interpreter.put(_UNIVERSE, "Remote_JobUniverse", universe)
+    interpreter.put(_UNIVERSE, "JobUniverse", str(route.universe))
+    if route.universe != GRID_UNIVERSE:
+        return
+    interpreter.put(_UNIVERSE, "CurrentHosts", None)
+    interpreter.put(_UNIVERSE, "GridResource", quote(route.grid_resource or ""))
+    rules = _REMAPS.evaluate(ad)
+    if sandboxed or not rules or not isinstance(rules, str):
+        return
+    interpreter.put(_REMAP, _REMAPS.text, None)
+    for stream in _STREAMS:
+        path = stream.evaluate(ad)
+        if (
+            isinstance(path, str)
+            and (target := remapped(rules, path)) != path
+            and "\n" not in target
+        ):
+            interpreter.put(_REMAP, stream.text, quote(target))

@@ -1,0 +1,109 @@
+"""One route: which jobs it takes, its limits and settings, and its edits."""
+
+from dataclasses import dataclass, field
+
+from evrouter.ads.expression import Expression, ExpressionError, native_string
+from evrouter.ads.syntax import reveal
+from evrouter.config.macro_functions import as_integer, as_real
+from evrouter.config.macros import MacroError
+from evrouter.config.table import ConfigTable
+from evrouter.errors import ConfigError
+from evrouter.routes.interpreter import Interpreter
+from evrouter.routes.parser import UNIVERSES
+from evrouter.routes.statements import Transform, TransformError
+
+GRID_UNIVERSE = UNIVERSES["grid"]
+INTEGER_SETTINGS = ("MaxJobs", "MaxIdleJobs", "TargetUniverse")
+EXPRESSION_SETTINGS = (
+    "EditJobInPlace",
+    "JobFailureTest",
+    "JobShouldBeSandboxed",
+    "SendIDTokens",
+    "SharedX509UserProxy",
+    "UseSharedX509UserProxy",
+)
+SETTINGS = (*INTEGER_SETTINGS, *EXPRESSION_SETTINGS, "FailureRateThreshold", "GridResource")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    requirements: Expression | None = None
+    universe: int = GRID_UNIVERSE
+    grid_resource: str | None = None
+    max_jobs: int = 100
+    max_idle_jobs: int = 50
+    """Below zero, there is no limit."""
+    failure_rate_threshold: float = 0.03
+    job_failure_test: Expression | None = None
+    should_be_sandboxed: Expression | None = None
+    edit_in_place: Expression | None = None
+    use_shared_proxy: Expression | None = None
+    shared_proxy: Expression | None = None
+    send_idtokens: Expression | None = None
+    transform: Transform = field(
+        default=Transform("", "", (), None, None, ()), compare=False, repr=False
+    )
+
+    def description(self) -> str:
+        """The one-line ad that a translate hook gets."""
+        grid = f"; GridResource = {native_string(self.grid_resource)}" if self.grid_resource else ""
+        return f"[ Name = {native_string(self.name)}{grid}; TargetUniverse = {self.universe} ]"
+
+
+def read_settings(config: ConfigTable, transform: Transform) -> dict[str, str]:
+    """Run a route without a job, and return the text of the settings that it then has."""
+    interpreter = Interpreter(config, None)
+    interpreter.run(transform.body)
+    try:
+        values = {name: interpreter.macros.value_of(name) for name in SETTINGS}
+    except MacroError as error:
+        raise TransformError(transform.where, str(error)) from None
+    return {name: reveal(value).strip() for name, value in values.items() if value is not None}
+
+
+def build_route(config: ConfigTable, transform: Transform) -> Route:
+    settings = read_settings(config, transform)
+
+    def limit(name: str, default_name: str, default: int) -> int:
+        own = as_integer(settings.get(name, ""))
+        return _configured_integer(config, default_name, default) if own is None else own
+
+    def expression(name: str) -> Expression | None:
+        text = settings.get(name)
+        if text == "" and name == "SendIDTokens":
+            text = '""'
+        try:
+            return Expression(text) if text else None
+        except ExpressionError:
+            # The stock router keeps such a route, and the setting is never true.
+            return Expression("error")
+
+    universe = transform.universe or as_integer(settings.get("TargetUniverse", "")) or GRID_UNIVERSE
+    resource = settings.get("GridResource", "") if universe == GRID_UNIVERSE else ""
+    threshold = as_real(settings.get("FailureRateThreshold", ""))
+    return Route(
+        name=transform.name,
+        requirements=transform.requirements,
+        universe=universe,
+        grid_resource=(resource[1:-1] if resource[:1] == resource[-1:] == '"' else resource)
+        or None,
+        max_jobs=limit("MaxJobs", "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", 100),
+        max_idle_jobs=limit("MaxIdleJobs", "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE", 50),
+        failure_rate_threshold=0.03 if threshold is None else threshold,
+        job_failure_test=expression("JobFailureTest"),
+        should_be_sandboxed=expression("JobShouldBeSandboxed"),
+        edit_in_place=expression("EditJobInPlace"),
+        use_shared_proxy=expression("UseSharedX509UserProxy"),
+        shared_proxy=expression("SharedX509UserProxy"),
+        send_idtokens=expression("SendIDTokens"),
+        transform=transform,
+    )
+
+
+def _configured_integer(config: ConfigTable, name: str, default: int) -> int:
+    text = config.get(name)
+    number = default if text is None else as_integer(text)
+    if number is None:
+        raise ConfigError(f"{name} ({config.origin(name)}) must be an integer, not {text}")
+    return number

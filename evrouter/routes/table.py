@@ -1,0 +1,158 @@
+"""Build the routing table from the configuration, and find the routes that match a job."""
+
+from dataclasses import dataclass, field
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.expression import Expression, ExpressionError
+from evrouter.config.macros import Expander
+from evrouter.config.table import ConfigTable
+from evrouter.errors import ConfigError
+from evrouter.routes import conditions
+from evrouter.routes.parser import OLD_SYNTAX, parse_transform
+from evrouter.routes.route import Route, build_route
+from evrouter.routes.statements import Conditional, Invalid, Statement, Transform, TransformError
+
+__all__ = ["Problem", "Route", "RouteTable", "build_table"]
+
+ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
+PRE_ROUTE_NAMES = "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES"
+POST_ROUTE_NAMES = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
+SOURCE_CONSTRAINT = "JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
+OLD_ROUTE_LISTS = ("JOB_ROUTER_ENTRIES", "JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD")
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Why a route is not in the table."""
+
+    route: str
+    where: str
+    message: str
+    malformed: bool = True
+    """False if the route is not defined in a way that the router reads at all."""
+
+    def __str__(self) -> str:
+        subject = self.route if self.route in OLD_ROUTE_LISTS else f"route {self.route}"
+        return f"{subject} is ignored: {self.where}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class RouteTable:
+    config: ConfigTable = field(repr=False)
+    router_name: str
+    source_constraint: Expression | None
+    routes: tuple[Route, ...]
+    problems: tuple[Problem, ...]
+    pre_route: tuple[Transform, ...]
+    post_route: tuple[Transform, ...]
+
+    def route(self, name: str) -> Route | None:
+        name = name.lower()
+        return next((route for route in self.routes if route.name.lower() == name), None)
+
+    def matching(self, ad: Ad) -> list[Route]:
+        """Every route that would take the job, in order, whether or not it has room."""
+        if self.source_constraint and not self.source_constraint.holds(ad):
+            return []
+        return [
+            route for route in self.routes if not route.requirements or route.requirements.holds(ad)
+        ]
+
+    def varies_with_time(self, ad: Ad) -> bool:
+        """Whether `matching` can change while the job does not."""
+        if constraint := self.source_constraint:
+            if constraint.varies_with_time(ad):
+                return True
+            if not constraint.holds(ad):
+                return False
+        for route in self.routes:
+            if route.requirements and route.requirements.varies_with_time(ad):
+                return True
+        return False
+
+
+def build_table(config: ConfigTable) -> RouteTable:
+    """Skip routes that are broken. Raise ConfigError if no job could be routed safely."""
+    try:
+        constraint = load_source_constraint(config)
+        pre_route, post_route = (
+            tuple(load_shared_transform(config, listing, name) for name in config.get_list(listing))
+            for listing in (PRE_ROUTE_NAMES, POST_ROUTE_NAMES)
+        )
+    except TransformError as error:
+        raise ConfigError(f"no job can be routed: {error}") from None
+    routes, problems = load_routes(config)
+    name = config.get("JOB_ROUTER_NAME") or "jobrouter"
+    return RouteTable(config, name, constraint, routes, problems, pre_route, post_route)
+
+
+def load_source_constraint(config: ConfigTable) -> Expression | None:
+    text = config.get(SOURCE_CONSTRAINT)
+    try:
+        return Expression(text, long_form=False) if text else None
+    except ExpressionError as error:
+        where = config.origin(SOURCE_CONSTRAINT)
+        raise TransformError(where, f"{SOURCE_CONSTRAINT} is {error}") from None
+
+
+def load_shared_transform(config: ConfigTable, listing: str, name: str) -> Transform:
+    """Load a pre- or post-route transform that the setting `listing` names."""
+    setting = f"JOB_ROUTER_TRANSFORM_{name}"
+    if not config.raw(setting):
+        raise TransformError(
+            config.origin(listing), f"{listing} lists {name}, but {setting} is not set"
+        )
+    try:
+        transform = _parse(config, setting, name)
+        if transform.requirements is None:
+            for statement in transform.body:
+                if isinstance(statement, Invalid):
+                    raise TransformError.at(statement, statement.reason)
+    except TransformError as error:
+        raise TransformError(error.where, f"transform {name}: {error.reason}") from None
+    return transform
+
+
+def load_routes(config: ConfigTable) -> tuple[tuple[Route, ...], tuple[Problem, ...]]:
+    routes = []
+    problems = [
+        Problem(setting, config.origin(setting), OLD_SYNTAX, malformed=False)
+        for setting in OLD_ROUTE_LISTS
+        if config.raw(setting)
+    ]
+    for name in config.get_list(ROUTE_NAMES):
+        setting = f"JOB_ROUTER_ROUTE_{name}"
+        if setting.upper() == ROUTE_NAMES or not (config.raw(setting) or "").strip():
+            message = f"it is listed, but {setting} does not define it"
+            problems.append(Problem(name, config.origin(ROUTE_NAMES), message, malformed=False))
+            continue
+        try:
+            transform = _parse(config, setting, name)
+            route = build_route(config, transform)
+            if route.requirements is None and not config.get(SOURCE_CONSTRAINT):
+                reason = "it needs a line `REQUIREMENTS expression`, with no `=`"
+                raise TransformError(transform.where, reason)
+            routes.append(route)
+        except TransformError as error:
+            problems.append(Problem(name, error.where, error.reason))
+    return tuple(routes), tuple(problems)
+
+
+def _parse(config: ConfigTable, setting: str, name: str) -> Transform:
+    transform = parse_transform(name, config.origin(setting), config.lines(setting))
+    _check_conditions(transform.body, Expander(config.raw))
+    return transform
+
+
+def _check_conditions(body: tuple[Statement, ...], macros: Expander) -> None:
+    """Refuse an invalid condition now, rather than fail the first job that reaches it."""
+    for statement in body:
+        for branch in statement.branches if isinstance(statement, Conditional) else ():
+            try:
+                fixed = branch.condition is None or conditions.check(branch.condition, macros)
+            except conditions.ConditionError as error:
+                raise TransformError.at(branch, error) from None
+            if fixed is not False:
+                _check_conditions(branch.body, macros)
+            if fixed:
+                break
