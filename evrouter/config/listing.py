@@ -7,8 +7,11 @@ from pathlib import Path
 
 from evrouter.config.table import BUILT_IN, Setting
 
+_ORIGIN = r"<[\w -]+>.*|.*, line [0-9]+.*"
+# A few built-in values run over several lines without being printed as a block.
 _SETTING = re.compile(
-    r"^([\w./]+) (?:= ?(.*)|@=end\n((?s:.*?))\n?@end(?<=\n@end))\n ?(?:# at: )?(.*)$", re.MULTILINE
+    rf"^([\w./]+) (?:= ?(.*(?:\n(?!{_ORIGIN}).*)*+)|@=end\n((?:(?!@end$).*\n)*+)@end)\n({_ORIGIN})",
+    re.MULTILINE,
 )
 _FILE_AND_LINE = re.compile(r"(.*), line ([0-9]+)")
 _ORIGINS = {
@@ -22,8 +25,8 @@ def parse_listing(listing: str) -> list[Setting]:
     read = functools.cache(_read_lines)
     settings = []
     for name, line, block, origin in _SETTING.findall(listing):
-        raw = "\n".join(part.removeprefix("   ") for part in block.split("\n")) if block else line
-        setting = Setting(name, raw, _ORIGINS.get(origin, origin))
+        raw = line or "\n".join(part.removeprefix("   ") for part in block.split("\n")[:-1])
+        setting = Setting(name, raw, _ORIGINS.get(origin.partition(",")[0], origin))
         is_transform = "ROUTE" in name.upper() or "TRANSFORM" in name.upper()
         settings.append(_traced(setting, read) if is_transform else setting)
     return settings
