@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from evrouter.ads import syntax
 from evrouter.ads.ad import Ad, unquote
 from evrouter.ads.cache import BoundedCache
+from evrouter.ads.encoding import decode
 from evrouter.errors import EvrouterError
 
 Scalar = bool | int | float | str | None
@@ -52,6 +53,7 @@ class _Reach(NamedTuple):
     steps: list[tuple[str, ...]]
     whole_ad: bool
     varies: bool
+    external: bool
 
 
 _ERROR = Value(None, "error", "error")
@@ -88,7 +90,7 @@ def _text(render: Callable[[], str]) -> str:
     try:
         return render()
     except UnicodeDecodeError as error:
-        return error.object.decode("utf-8", "surrogateescape")
+        return decode(error.object)
 
 
 def _long_form_of_v(holder: Any) -> str:
@@ -118,11 +120,11 @@ def _parse(text: str, long_form: bool = True) -> _Parsed | None:
         return _parsed.remember(key, _parse_uncached(text, long_form), 4 * len(text))
 
 
-def canonical(text: str) -> str | None:
-    """Return a long-form expression as HTCondor prints it, or None if it is not valid."""
-    if syntax.is_literal(text):
+def canonical(text: str, long_form: bool = True) -> str | None:
+    """Return an expression as HTCondor prints it in long form, or None if it is not valid."""
+    if long_form and syntax.is_literal(text):
         return text
-    parsed = _parse(text)
+    parsed = _parse(text, long_form)
     return parsed.canonical if parsed else None
 
 
@@ -150,10 +152,11 @@ class Expression:
     `long_form=False` reads backslashes as in C. `as_target=False` leaves `TARGET` undefined.
     """
 
-    __slots__ = ("_attribute", "_mentions", "_native", "text")
+    __slots__ = ("_attribute", "_mentions", "_native", "native", "text")
 
     def __init__(self, text: str, *, long_form: bool = True, as_target: bool = True) -> None:
         self.text = text
+        self.native = text
         self._attribute = None
         name = text.lower()
         if syntax.ATTRIBUTE_NAME.fullmatch(text) and syntax.mentions(text).names == (name,):
@@ -163,6 +166,7 @@ class Expression:
         parsed = _parse(text, long_form)
         if parsed is None:
             raise ExpressionError(f"not a valid ClassAd expression: {excerpt(text)}")
+        self.native = parsed.native
         self._native = syntax.target_as_my(parsed.native) if as_target else parsed.native
         self._mentions = parsed.mentions
 
@@ -206,7 +210,7 @@ class Expression:
             return known
         reach = self._reach(ad)
         value = self._compute(ad, reach)
-        if not reach.varies and not reach.whole_ad:
+        if not (reach.varies or reach.whole_ad or reach.external):
             self._remember(_results, ad, reach, value, 2 * len(value.text))
         return value
 
@@ -232,7 +236,7 @@ class Expression:
         return [name for step in self._reach(ad).steps for name in step]
 
     def _reach(self, ad: Ad) -> _Reach:
-        step, whole_ad, varies, _ = self._mentions
+        step, whole_ad, varies, external, _ = self._mentions
         steps, seen = [step], set(step)
         pending = tuple(ad.entries) if whole_ad else step
         while pending:
@@ -242,12 +246,13 @@ class Expression:
                 if entry and not syntax.is_literal(entry[1]) and (parsed := _parse(entry[1])):
                     whole_ad |= parsed.mentions.whole_ad
                     varies |= parsed.mentions.varies
+                    external |= parsed.mentions.external
                     new = [name for name in parsed.mentions.names if name not in seen]
                     seen.update(new)
                     further += new
             if pending := tuple(further):
                 steps.append(pending)
-        return _Reach(steps, whole_ad, varies)
+        return _Reach(steps, whole_ad, varies, external)
 
     def _remember(
         self, cache: BoundedCache[Any, Any], ad: Ad, reach: _Reach, result: object, size: int

@@ -32,6 +32,7 @@ def _strings(string: str) -> re.Pattern[str]:
 _LONG_STRINGS = _strings(_LONG_STRING)
 _NATIVE_STRINGS = _strings(_NATIVE_STRING)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _SPACED_QUOTE = re.compile(r'\s*"')
 _LITERAL = re.compile(
     r'"[^"\0\ud800-\udbff]*+"|-?[1-9][0-9]{0,17}|0|true|false|undefined|error'
@@ -42,7 +43,7 @@ _LITERAL = re.compile(
 TOKEN = re.compile(
     rf"{_NATIVE_STRING}|{_COMMENT}|[0-9][\w.]*+(?:(?<=[eE])[-+][0-9]+)?"
     rf"|([A-Za-z_]\w*+)(?=\s*+(\(\s*+\)|[.(]|))|({_QUOTED_NAME})|{_UNCLOSED}"
-    r"|(=\?=|=!=|[=!<>]=|&&|\|\||\?:|\S)",
+    r"|(=\?=|=!=|[=!<>]=|&&|\|\||\?\s*+:|\S)",
     re.ASCII | re.DOTALL,
 )
 
@@ -83,6 +84,9 @@ def to_native(text: str, *, long_form: bool) -> str:
             inner = inner.replace('\\"', _QUOTE).replace("\\", _BACKSLASH)
             if _SPACED_QUOTE.match(text, match.end()):
                 after = "@"  # Only the native syntax joins adjacent strings; keep it an error.
+        elif is_protected(inner):
+            # The administrator's backslash must not cancel the escape of the job's character.
+            inner = _ESCAPE.sub(lambda pair: pair[1] if is_protected(pair[1]) else pair[0], inner)
         return '"' + inner.replace(_BACKSLASH, "\\\\").replace(_QUOTE, '\\"') + '"' + after
 
     if '"' in text or _QUOTE in text:
@@ -113,12 +117,14 @@ class Mentions(NamedTuple):
     whole_ad: bool
     varies: bool
     """The clock or chance has a say."""
+    external: bool
+    """It reads the machine's accounts, so its result must not be kept."""
     operators: int
 
 
 def mentions(native: str) -> Mentions:
     names: dict[str, None] = {}
-    whole_ad = varies = False
+    whole_ad = varies = external = False
     operators = 0
     for word, after, quoted, operator in TOKEN.findall(native):
         name = (word or quoted[1:-1]).lower()
@@ -126,6 +132,7 @@ def mentions(native: str) -> Mentions:
             operators += operator not in ("", ",", ";", "=")
         elif after.startswith("("):
             whole_ad |= name == "eval"
+            external |= name == "userhome"
             varies |= name in _ALWAYS_VARYING
             varies |= after != "(" and name in _VARYING_WITHOUT_ARGUMENTS
         elif name in SCOPES:
@@ -136,4 +143,4 @@ def mentions(native: str) -> Mentions:
             names[name] = None
         else:
             operators += name.startswith("is")
-    return Mentions(tuple(names), whole_ad, varies, operators)
+    return Mentions(tuple(names), whole_ad, varies, external, operators)

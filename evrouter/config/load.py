@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+from evrouter.ads.encoding import decode
 from evrouter.ads.expression import forget_results
 from evrouter.config.listing import parse_listing
 from evrouter.config.table import SUBSYSTEM, ConfigTable
@@ -76,4 +77,4 @@ def _output(*command: str) -> str:
         reason = " ".join(done.stderr.decode("utf-8", "backslashreplace").split())
         reason = reason or f"{command[0]} exited with status {done.returncode}"
         raise ConfigError(f"cannot read HTCondor's configuration: {reason}")
-    return done.stdout.decode("utf-8", "surrogateescape")
+    return decode(done.stdout)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from evrouter.ads.ad import Ad
+from evrouter.ads.encoding import decode, encode
 from evrouter.ads.expression import Expression, ExpressionError, Scalar, Value, excerpt
 from evrouter.ads.syntax import is_protected, protect, reveal
 
@@ -159,8 +160,8 @@ def _substr(scope: Scope, body: str) -> str:
         raise _Unusable("it needs a start")
     start, *length = [_integer_argument(scope, bound) for bound in bounds]
     source = scope.value_of(name) or ""
-    data = reveal(source).encode("utf-8", "surrogateescape")[start:]
-    return _like(source, data[: length[0] if length else None].decode("utf-8", "surrogateescape"))
+    data = encode(reveal(source))[start:]
+    return _like(source, decode(data[: length[0] if length else None]))
 
 
 def _choice(scope: Scope, body: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pcre2
 
 from evrouter.ads.cache import BoundedCache
+from evrouter.ads.encoding import decode, encode
 
 _GROUP_REFERENCE = re.compile(r"\\([0-9])")
 
@@ -20,7 +21,7 @@ class NamePattern:
     def __init__(self, pattern: str, flags: str) -> None:
         source = ("(?U)" if "U" in flags else "") + pattern
         try:
-            compiled = pcre2.compile(source.encode("utf-8", "surrogateescape"), pcre2.I, jit=False)
+            compiled = pcre2.compile(encode(source), pcre2.I, jit=False)
         except (pcre2.PatternError, pcre2.LibraryError) as error:
             raise PatternError(f"not a valid regular expression: {error}") from None
         # HTCondor's bit for the flag g is the one that PCRE2 reads as "anchored".
@@ -41,13 +42,13 @@ class NamePattern:
 
     def _match(self, name: str) -> tuple[str, ...]:
         try:
-            match = self._find(name.encode("utf-8", "surrogateescape"))
+            match = self._find(encode(name))
         except pcre2.LibraryError as error:
             raise PatternError(f"the regular expression gave up on {name}: {error}") from None
         groups = [match[0], *match.groups()] if match else []
         while groups and groups[-1] is None:
             groups.pop()
-        return tuple((group or b"").decode("utf-8", "surrogateescape") for group in groups)
+        return tuple(decode(group or b"") for group in groups)
 
 
 def substitute(template: str, groups: tuple[str, ...]) -> str:

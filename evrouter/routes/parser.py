@@ -143,7 +143,7 @@ def _statement(line: Statement, following: Iterator[Statement]) -> Statement:
     if directive := _DIRECTIVE.fullmatch(line.text):
         keyword = directive[1].lower()
         if keyword == "warning":
-            return Skipped(line.text, line.where, f"warning: {directive[2]}")
+            return Skipped(line.text, line.where, f"warning: {directive[2]}", is_warning=True)
         reason = (
             directive[2] if keyword == "error" else f"`{keyword}` cannot be used in a transform"
         )

@@ -39,6 +39,7 @@ class Skipped(Statement):
     """A line that can never take effect, and does not fail the job."""
 
     reason: str
+    is_warning: bool = False
 
 
 @dataclass(frozen=True, slots=True)
