@@ -1,0 +1,20 @@
+"""`evrouter run`."""
+
+import click
+
+from evrouter.config.load import activate_bindings, load_config
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Say what would be routed. Change nothing.")
+@click.option("--verbose", "-v", is_flag=True, help="Also log adopted pairs and quiet hooks.")
+@click.pass_obj
+def run(local_name: str | None, dry_run: bool, verbose: bool) -> None:
+    """Route jobs, in the foreground, until SIGTERM. SIGHUP reloads the configuration."""
+    config = load_config(local_name)
+    activate_bindings(local_name, config)
+    # Only now: the bindings read the configuration as they are imported, and exit if it is broken.
+    from evrouter.daemon.configuration import Configuration
+    from evrouter.daemon.main import main
+
+    main(Configuration(config), local_name, dry=dry_run, verbose=verbose)

@@ -1,0 +1,93 @@
+"""The hook sets that a site configures, one for each keyword."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from evrouter.config.values import Values
+
+
+class HookType(StrEnum):
+    """The values are the `hook` label of metrics."""
+
+    TRANSLATE = "translate"
+    UPDATE = "update"
+    FINALIZE = "finalize"
+    CLEANUP = "cleanup"
+
+
+# The first that is set wins.
+SETTING_NAMES = {
+    HookType.TRANSLATE: ("TRANSLATE_JOB",),
+    HookType.UPDATE: ("UPDATE_JOB_INFO",),
+    HookType.FINALIZE: ("JOB_FINALIZE", "JOB_EXIT"),
+    HookType.CLEANUP: ("JOB_CLEANUP",),
+}
+_TYPES = "|".join(name for names in SETTING_NAMES.values() for name in names)
+_NAMES_A_KEYWORD = re.compile(rf"(\w+)_(?:HOOK_(?:{_TYPES})|ATTRS_TO_COPY)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Hook:
+    keyword: str
+    type: HookType
+    setting: str
+    path: str
+    timeout: float
+    attempts: int
+    concurrency: int
+
+
+@dataclass(frozen=True)
+class HookSet:
+    keyword: str
+    hooks: Mapping[HookType, Hook]
+    attrs_to_copy: tuple[str, ...] = ()
+
+
+NO_HOOKS = HookSet("", {})
+
+
+@dataclass(frozen=True)
+class HookSets:
+    by_keyword: Mapping[str, HookSet]  # by lower-case keyword
+    default_keyword: str | None = None
+
+    def chosen_by(self, keyword: str | None) -> HookSet:
+        chosen = self.default_keyword if keyword is None else keyword
+        return self.by_keyword.get((chosen or "").lower(), NO_HOOKS)
+
+    def all_hooks(self) -> list[Hook]:
+        return [hook for each in self.by_keyword.values() for hook in each.hooks.values()]
+
+
+def read_hook_sets(values: Values) -> HookSets:
+    matches = filter(None, map(_NAMES_A_KEYWORD.fullmatch, sorted(values.config.names())))
+    keywords = {match[1].lower(): match[1] for match in matches if values.text(match[0])}
+    return HookSets(
+        {key: _read_set(values, keyword) for key, keyword in keywords.items()},
+        values.text("JOB_ROUTER_HOOK_KEYWORD"),
+    )
+
+
+def _read_set(values: Values, keyword: str) -> HookSet:
+    timeout = values.number("EVROUTER_HOOK_TIMEOUT", 1800, minimum=0.1)
+    attempts = values.integer("EVROUTER_HOOK_ATTEMPTS", 3, minimum=1)
+    concurrency = values.integer("EVROUTER_HOOK_CONCURRENCY", 64, minimum=1)
+    concurrency = values.integer(f"{keyword}_HOOK_CONCURRENCY", concurrency, minimum=1)
+    hooks = {}
+    for hook_type, names in SETTING_NAMES.items():
+        for name in reversed(names):
+            setting = f"{keyword}_HOOK_{name}"
+            if path := values.text(setting):
+                hooks[hook_type] = Hook(
+                    keyword,
+                    hook_type,
+                    setting,
+                    path,
+                    values.number(f"{setting}_TIMEOUT", timeout, minimum=0.1),
+                    values.integer(f"{setting}_ATTEMPTS", attempts, minimum=1),
+                    concurrency,
+                )
+    return HookSet(keyword, hooks, values.names(f"{keyword}_ATTRS_TO_COPY"))

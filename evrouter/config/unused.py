@@ -1,0 +1,92 @@
+"""Find the router settings that have no effect, so that none is silently ignored."""
+
+import difflib
+import re
+
+from evrouter.config.hooks import SETTING_NAMES
+from evrouter.config.table import ConfigTable
+
+_SCHEDD_SETTINGS = ("NAME", "POOL", "SPOOL", "ADDRESS_FILE", "JOB_QUEUE_LOG")
+_STOCK = """
+    NAME LOCK ROUTE_NAMES PRE_ROUTE_TRANSFORM_NAMES POST_ROUTE_TRANSFORM_NAMES MAX_JOBS
+    SOURCE_JOB_CONSTRAINT DEFAULT_MAX_JOBS_PER_ROUTE DEFAULT_MAX_IDLE_JOBS_PER_ROUTE POLLING_PERIOD
+    RELEASE_ON_HOLD ROUND_ROBIN_SELECTION ENTRIES_REFRESH HOOK_KEYWORD CLASSAD_USER_MAP_NAMES
+    CREATE_IDTOKEN_NAMES IDTOKEN_REFRESH SEND_ROUTE_IDTOKENS
+"""
+_OURS = """
+    METRICS_ADDRESS STATE_DIR SCHEDD1_EVENT_LOG SCHEDD2_EVENT_LOG HOOK_TIMEOUT HOOK_ATTEMPTS
+    HOOK_CONCURRENCY UPDATE_INTERVAL RESYNC_INTERVAL ROUTE_HISTORY_LENGTH COOL_DOWN
+    THROTTLE_INTERVAL CLAIM_ANY_UNIVERSE MAX_AD_SIZE MAX_WORKERS
+"""
+KNOWN = frozenset(
+    [f"JOB_ROUTER_{name}" for name in _STOCK.split()]
+    + [f"JOB_ROUTER_SCHEDD{number}_{name}" for number in (1, 2) for name in _SCHEDD_SETTINGS]
+    + [f"EVROUTER_{name}" for name in _OURS.split()]
+)
+
+_HOOK_TYPES = [name for names in SETTING_NAMES.values() for name in names]
+_HOOK_SETTINGS = [
+    "CONCURRENCY",
+    *(name + end for name in _HOOK_TYPES for end in ("", "_TIMEOUT", "_ATTEMPTS")),
+]
+_KEYWORD_SETTING = re.compile(r"(\w+)_HOOK_(\w+)")
+# Definitions take effect when a list names them, and the route table reports JOB_ROUTER_ENTRIES*.
+_READ_ELSEWHERE = re.compile(
+    r"JOB_ROUTER_(?:(?:ROUTE|TRANSFORM|CREATE_IDTOKEN)_.+|ENTRIES(?:_FILE|_CMD)?)"
+    rf"|\w+_ATTRS_TO_COPY|\w+_HOOK_(?:{'|'.join(_HOOK_SETTINGS)})"
+)
+_WHY_UNUSED = {
+    "LOG": "evrouter logs to standard error, which systemd keeps in the journal",
+    "DEBUG": "use `evrouter run --verbose`",
+    "ARGS": "condor_master does not start evrouter",
+    "ENVIRONMENT": "condor_master does not start evrouter",
+    "DEFAULTS": "HTCondor has dropped that syntax; `evrouter convert` rewrites it",
+    "USE_DEPRECATED_ROUTER_ENTRIES": "`evrouter convert` rewrites the old syntax",
+}
+
+
+def unused_settings(config: ConfigTable) -> list[str]:
+    """A message for each."""
+    messages = [_message(config, name) for name in _unread(config)]
+    return [message for message in messages if message]
+
+
+def misspelt_settings(config: ConfigTable) -> dict[str, str]:
+    """Each setting that nothing reads and that is close to a real one, with the likely name."""
+    guesses = {name: _likely_name(name.upper()) for name in _unread(config)}
+    return {name: guess for name, guess in guesses.items() if guess}
+
+
+def _unread(config: ConfigTable) -> list[str]:
+    set_here = [name for name in config.names() if not config.is_default(name) and config.raw(name)]
+    texts = " ".join(config.raw(name) or "" for name in set_here).upper()
+    used_as_macros = set(re.findall(r"\$\w*\((\w+)", texts))
+    return [
+        name
+        for name in sorted(set_here)
+        if (upper := name.upper()) not in KNOWN
+        and upper not in used_as_macros
+        and not _READ_ELSEWHERE.fullmatch(upper)
+        and ("ROUTER" in upper or "_HOOK_" in upper)
+    ]
+
+
+def _likely_name(name: str) -> str | None:
+    if name.removeprefix("JOB_ROUTER_") in _WHY_UNUSED:
+        return None
+    if close := difflib.get_close_matches(name, KNOWN, 1, 0.88):
+        return close[0]
+    hook = _KEYWORD_SETTING.fullmatch(name)
+    close = difflib.get_close_matches(hook[2], _HOOK_SETTINGS, 1, 0.8) if hook else []
+    if hook and close:
+        return f"{hook[1]}_HOOK_{close[0]}"
+    return None
+
+
+def _message(config: ConfigTable, name: str) -> str | None:
+    guess = _likely_name(name.upper())
+    if not guess and not name.upper().startswith(("JOB_ROUTER_", "EVROUTER_")):
+        return None
+    why = _WHY_UNUSED.get(name.upper().removeprefix("JOB_ROUTER_"), "there is no such setting")
+    advice = f"did you mean {guess}?" if guess else why
+    return f"{name} ({config.origin(name)}) has no effect: {advice}"

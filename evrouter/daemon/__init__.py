@@ -1,0 +1,1 @@
+"""The work queue, the reconciler and the wiring of the running service."""

@@ -1,0 +1,77 @@
+"""Turn changes in the queues into looks at jobs."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.job import JobId
+from evrouter.daemon.copies import Copies
+from evrouter.daemon.places import Places
+from evrouter.daemon.queues import Queues
+from evrouter.daemon.work_queue import WorkQueue
+from evrouter.pairs import attributes as attr
+from evrouter.view.pacing import paced
+
+# The longest that looking at jobs goes on before the loop gets a turn.
+_SLICE = 0.002
+
+
+class Dispatch:
+    def __init__(self, queues: Queues, copies: Copies, work: WorkQueue, places: Places) -> None:
+        self._queues, self._copies, self._work, self._places = queues, copies, work, places
+        self._turns = 0
+
+    async def start(self, adopt: Callable[[JobId], None]) -> None:
+        """Call once the queues are loaded. Every existing pair gets its place before a new job."""
+        source, destination = self._queues.source, self._queues.destination
+        source.changes.on_change = self._work.mark
+        source.changes.on_leave = lambda job, _: self._work.mark(job)
+        destination.changes.on_change = self._destination_changed
+        destination.changes.on_leave = self._destination_left
+        source.on_reload = destination.on_reload = self._reloaded
+        destination.pin(self._copies.original_of)
+        await self._reloaded()
+        async for job in paced(source.changes.store.jobs(), 50):
+            if self._copies.copy_of(job) or source.changes.store.has(job, attr.MANAGED):
+                adopt(job)
+
+    async def run(self, look: Callable[[JobId], None]) -> None:
+        while True:
+            self._turns += 1
+            deadline = time.monotonic() + _SLICE
+            while (job := self._places.next_in_line() or self._work.take()) is not None:
+                look(job)
+                if time.monotonic() > deadline:
+                    await asyncio.sleep(0)
+                    break
+            else:
+                await self._work.wait()
+
+    async def takes_a_turn(self) -> None:
+        """Return once `run` has shown that it is not stuck."""
+        turns = self._turns
+        self._work.wake()
+        while self._turns == turns:
+            await asyncio.sleep(0.01)
+
+    def look_at_all(self) -> None:
+        pairs = list(self._places.held)
+        self._work.sweep(itertools.chain(pairs, self._queues.source.changes.store.jobs()))
+
+    async def _reloaded(self) -> None:
+        await self._copies.link_all()
+        self.look_at_all()
+
+    def _destination_changed(self, job: JobId) -> None:
+        self._mark(job, self._copies.changed(job))
+
+    def _destination_left(self, job: JobId, last_ad: Ad) -> None:
+        self._mark(job, self._copies.left(job, last_ad))
+
+    def _mark(self, job: JobId, its_original: JobId | None) -> None:
+        if its_original:
+            self._work.mark(its_original)
+        elif self._queues.source is self._queues.destination:
+            self._work.mark(job)

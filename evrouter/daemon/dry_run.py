@@ -1,0 +1,61 @@
+"""Follow the live queue and say what would be routed, changing nothing and running no hook."""
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.job import JobId
+from evrouter.config.hooks import HookType
+from evrouter.daemon.configuration import Configuration
+from evrouter.daemon.copies import Copies
+from evrouter.daemon.places import Places
+from evrouter.pairs import attributes as attr
+from evrouter.pairs.copy_ad import holds
+from evrouter.pairs.in_place import difference
+from evrouter.pairs.memory import Memory
+from evrouter.pairs.pair import account_of
+from evrouter.pairs.situation import hooks_of
+from evrouter.pairs.states import State, state_of
+from evrouter.routes.candidate import why_not_candidate
+from evrouter.routes.rewrite import NOT_COPIED, TransformError, routed_ad
+from evrouter.routes.route import Route
+from evrouter.telemetry.decisions import Decisions
+
+
+class DryRun:
+    """A job that would be routed keeps its place for as long as it stays a candidate."""
+
+    def __init__(
+        self, configuration: Configuration, copies: Copies, places: Places, decisions: Decisions
+    ) -> None:
+        self._configuration, self._copies = configuration, copies
+        self._places, self._decisions = places, decisions
+
+    def look(self, job: JobId, *, may_choose: bool = True) -> None:
+        pair, places = self._copies.pair(job), self._places
+        ad = pair.original
+        if pair.copy and pair.copy_may_run:
+            # The work of a router of the same name counts against the limits.
+            places.hold(job, pair.copy.string(attr.ROUTE_NAME) or "", state_of(pair, Memory()))
+        elif pair.copy or ad is None or why_not_candidate(ad, self._configuration.settings.name):
+            self._copies.unlink(job)
+            places.release(job)
+            places.choose(job, None)
+        elif may_choose and job not in places.held:
+            before = places.reason_of.get(job)
+            if route := places.choose(job, ad):
+                places.hold(job, route.name, State.IDLE)
+                self._decisions.record(
+                    job, None, route.name, account_of(ad), *self._try(job, ad, route)
+                )
+            elif (reason := places.reason_of.get(job)) and reason != before:
+                self._decisions.record(job, None, "", account_of(ad), "would wait", reason.value)
+
+    def _try(self, job: JobId, ad: Ad, route: Route) -> tuple[str, str]:
+        in_place, sandboxed = holds(route.edit_in_place, ad), holds(route.should_be_sandboxed, ad)
+        table = self._configuration.table
+        try:
+            result = routed_ad(table, route, job, ad, in_place=in_place, sandboxed=sandboxed)
+        except TransformError as error:
+            return "would fail", str(error)
+        detail = "changing " + ", ".join(sorted(difference(ad, result).keys() - set(NOT_COPIED)))
+        if hook := hooks_of(ad, self._configuration.settings).hooks.get(HookType.TRANSLATE):
+            detail = f"after {hook.setting} (not run), {detail}"
+        return "would edit in place" if in_place else "would route", detail

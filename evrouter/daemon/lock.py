@@ -1,0 +1,52 @@
+"""`JOB_ROUTER_LOCK`, which keeps two routers of one name apart, the stock router included."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from evrouter.errors import EvrouterError
+
+_WAIT_FOR_CHILDREN = 10
+
+
+def take_lock(path: Path, name: str) -> None:
+    """Hold the lock until the process ends. Call this before the spawner is forked."""
+    try:
+        fd = _lock_as_stock_does(path)
+    except (BlockingIOError, InterruptedError):
+        raise EvrouterError(
+            f"another job router called {name} is running: it holds {path}"
+        ) from None
+    except OSError as error:
+        raise EvrouterError(f"cannot lock {path} (JOB_ROUTER_LOCK): {error.strerror}") from None
+    # This kind of lock is inherited. The spawner holds it until its last worker is dead, so no
+    # worker of a killed daemon can still submit once we have it.
+    deadline = time.monotonic() + _WAIT_FOR_CHILDREN
+    while True:
+        try:
+            return fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise EvrouterError(
+                    f"a process of an earlier evrouter still holds {path}"
+                ) from None
+            time.sleep(0.02)
+
+
+def _lock_as_stock_does(path: Path) -> int:
+    while True:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+        try:
+            fd = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o600)
+            if os.geteuid() == 0:
+                # The stock router opens it as the condor account, which owns the folder.
+                folder = path.parent.stat()
+                os.fchown(fd, folder.st_uid, folder.st_gid)
+        except FileExistsError:
+            fd = os.open(path, flags)
+        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # The stock router deletes the file as it exits.
+        if os.fstat(fd).st_nlink:
+            return fd
+        os.close(fd)

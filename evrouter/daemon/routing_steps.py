@@ -1,0 +1,137 @@
+"""Carry out the steps that apply a route: translate, submit, and edit in place."""
+
+from evrouter.ads.ad import UNDEFINED, Ad
+from evrouter.ads.edit import EditStage
+from evrouter.ads.encoding import encode
+from evrouter.config.hooks import HookType
+from evrouter.daemon.configuration import Configuration
+from evrouter.daemon.copies import Copies
+from evrouter.daemon.credentials import Credentials
+from evrouter.daemon.owners import Owners
+from evrouter.daemon.queues import Queues
+from evrouter.daemon.reporter import Reporter
+from evrouter.errors import EvrouterError
+from evrouter.hooks.protocol import EXIT_REFUSE, translate_input
+from evrouter.pairs import copy_ad, in_place
+from evrouter.pairs.endings import Ending, Outcome
+from evrouter.pairs.memory import Stage
+from evrouter.pairs.situation import Situation
+from evrouter.routes.rewrite import routed_ad
+from evrouter.routes.route import Route
+from evrouter.schedd.calls import JobEdit
+from evrouter.schedd.link import UnreachableError
+from evrouter.schedd.owner_calls import SharedSubmitError
+from evrouter.schedd.submit_text import NewCopy, UnfitAdError
+from evrouter.schedd.workers import CallError
+
+
+class RoutingSteps:
+    """Each method returns the ending that the step has brought about, if any."""
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        queues: Queues,
+        copies: Copies,
+        owners: Owners,
+        credentials: Credentials,
+        reporter: Reporter,
+    ) -> None:
+        self._configuration, self._queues, self._copies = configuration, queues, copies
+        self._owners, self._credentials, self._reporter = owners, credentials, reporter
+
+    async def translate(self, now: Situation, original: Ad, route: Route) -> Ending | None:
+        hook = now.hooks.hooks[HookType.TRANSLATE]
+        given = original if now.memory.in_place else copy_ad.before_claim(original)
+        result = await self._owners.run_hook(
+            hook, now, lambda: translate_input(route.description(), given)
+        )
+        outcome = result.outcome
+        if outcome.exit_code == EXIT_REFUSE:
+            return Ending(Outcome.REFUSED, outcome.last_error_line or f"{hook.setting} refused it")
+        if outcome.fault:
+            return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {outcome}")
+        now.memory.translated = result.printed
+        return None
+
+    async def submit(self, now: Situation, original: Ad, route: Route) -> Ending | None:
+        memory, job, destination = now.memory, now.pair.job, self._queues.destination
+        try:
+            copy = await self._new_copy(now, original, route)
+            calls = await self._owners.calls_for(original)
+            copy_id = await calls.submit(copy, alone=memory.submit_alone)
+        except UnreachableError:
+            raise
+        except (CallError, SharedSubmitError) as error:
+            # The schedd may have taken it, and only the answer been lost.
+            await self._queues.recovered()
+            if self._copies.copy_of(job) and not (copy.spool or copy.has_late_values):
+                return self._submitted(now)
+            if isinstance(error, SharedSubmitError) and not self._copies.copy_of(job):
+                memory.submit_alone = True
+                return None
+            return Ending(Outcome.SUBMIT_FAILED, f"the schedd did not take the copy: {error}")
+        except EvrouterError as error:
+            return Ending(Outcome.SUBMIT_FAILED, str(error))
+        memory.stage = Stage.SUBMITTED
+        await destination.catch_up(copy_id)
+        if not self._copies.copy_of(job):
+            await destination.audit()  # we may be reading another schedd's log
+        return self._submitted(now)
+
+    async def edit_in_place(self, now: Situation, original: Ad, route: Route) -> Ending:
+        job, translated, source = now.pair.job, now.memory.translated, self._queues.source
+        # The place is kept for a polling period: that is the brake which MaxIdleJobs puts on edits.
+        hold_until = now.now + now.settings.polling_period
+        try:
+            table = self._configuration.table
+            edited = routed_ad(
+                table, route, job, translated or original, in_place=True, sandboxed=False
+            )
+            changes = in_place.changes(original, edited, from_hook=translated is not None)
+        except EvrouterError as error:
+            return Ending(Outcome.SUBMIT_FAILED, str(error))
+        if not changes:
+            return Ending(Outcome.UNCHANGED, not_before=hold_until)
+
+        async def write(stages: list[EditStage]) -> str | None:
+            if translated:
+                return await self._owners.edit(source, job, original, stages)
+            refusal = await source.link.edit(JobEdit(job, stages), urgent=True)
+            await source.catch_up(job)
+            return refusal
+
+        if refusal := await write(in_place.edit_stages(changes, now.settings.name)):
+            await write([EditStage({name: original.get(name) or UNDEFINED for name in changes})])
+            await write(in_place.final_stages({}))
+            return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {refusal}")
+        self._reporter.routed(now, None)
+        return Ending(Outcome.EDITED, ", ".join(changes), hold_until)
+
+    async def resume_edit(self, now: Situation, original: Ad) -> None:
+        job, source = now.pair.job, self._queues.source
+        changes = in_place.pending_edit(original, now.settings.name) or {}
+        refusal = await self._owners.edit(source, job, original, [EditStage(changes)])
+        await source.link.edit(JobEdit(job, in_place.final_stages({})), urgent=True)
+        await source.catch_up(job)
+        self._reporter.note(now, "interrupted edit resumed", refusal or ", ".join(changes))
+
+    async def _new_copy(self, now: Situation, original: Ad, route: Route) -> NewCopy:
+        sandboxed = copy_ad.holds(route.should_be_sandboxed, original)
+        given = now.memory.translated or copy_ad.before_claim(original)
+        table = self._configuration.table
+        ad = routed_ad(table, route, now.pair.job, given, in_place=False, sandboxed=sandboxed)
+        copy_ad.complete_for_submit(ad, original, route, now.settings, sandboxed=sandboxed)
+        proxy = None
+        if path := copy_ad.shared_proxy_path(original, route, sandboxed=sandboxed):
+            proxy = await self._credentials.read_proxy(encode(path))
+            ad.discard("x509userproxy")
+        copy = NewCopy(ad, sandboxed, proxy)
+        if copy.size > now.settings.max_ad_bytes:
+            raise UnfitAdError(f"the copy's ad has {copy.size} bytes, past EVROUTER_MAX_AD_SIZE")
+        return copy
+
+    def _submitted(self, now: Situation) -> Ending | None:
+        now.memory.stage, now.memory.translated = Stage.SUBMITTED, None
+        self._reporter.routed(now, self._copies.copy_of(now.pair.job))
+        return None

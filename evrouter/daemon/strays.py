@@ -1,0 +1,54 @@
+"""Remove copies that bear this router's name and belong to no original."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.edit import EditStage
+from evrouter.ads.job import JobId, Status
+from evrouter.daemon.tasks import JobTasks
+from evrouter.errors import EvrouterError
+from evrouter.pairs import attributes as attr
+from evrouter.pairs.pair import is_released, status_of
+from evrouter.schedd.calls import JobEdit
+from evrouter.view.queue_view import QueueView
+
+log = logging.getLogger("evrouter.decisions")
+
+
+class Strays:
+    def __init__(self, destination: QueueView) -> None:
+        self._view = destination
+        self._tasks = JobTasks()
+        self._since: dict[JobId, float] = {}
+
+    def see_off(self, copy: JobId) -> None:
+        if copy not in self._tasks and self._lingering(copy):
+            self._tasks.start(copy, self._see_off(copy))
+
+    def stuck(self, after: float) -> list[JobId]:
+        long_ago = time.monotonic() - after
+        return [copy for copy, since in list(self._since.items()) if since < long_ago]
+
+    def _lingering(self, copy: JobId) -> Ad | None:
+        """A finished copy that has been released leaves by itself, with its history intact."""
+        ad = self._view.get(copy)
+        return None if ad and status_of(ad) == Status.COMPLETED and is_released(ad) else ad
+
+    async def _see_off(self, copy: JobId) -> None:
+        self._since[copy] = time.monotonic()
+        link, pause = self._view.link, 1
+        while ad := self._lingering(copy):
+            with contextlib.suppress(EvrouterError):
+                if status_of(ad) != Status.REMOVED:
+                    log.warning("job=- copy=%s route=- removed: it is no original's copy", copy)
+                    await link.remove(copy, "JobRouter orphan")
+                if ad.is_true(attr.LEAVE_IN_QUEUE):
+                    release = [EditStage({attr.LEAVE_IN_QUEUE: "false"})]
+                    await link.edit(JobEdit(copy, release), urgent=False)
+                await self._view.catch_up(copy)
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 60)
+        del self._since[copy]

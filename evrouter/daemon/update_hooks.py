@@ -1,0 +1,87 @@
+"""Run each pair's update hook on a timer, beside its other steps, which never wait for it."""
+
+import asyncio
+import logging
+import random
+import time
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.edit import EditStage
+from evrouter.ads.job import JobId
+from evrouter.config.hooks import Hook, HookType
+from evrouter.daemon.configuration import Configuration
+from evrouter.daemon.copies import Copies
+from evrouter.daemon.owners import Owners
+from evrouter.daemon.queues import Queues
+from evrouter.daemon.reporter import Reporter
+from evrouter.daemon.tasks import JobTasks
+from evrouter.errors import EvrouterError
+from evrouter.hooks.protocol import copy_input
+from evrouter.pairs import attributes as attr
+from evrouter.pairs.foreign_values import hook_changes
+from evrouter.pairs.memory import Memory
+from evrouter.pairs.situation import Situation
+
+
+class UpdateHooks:
+    def __init__(
+        self,
+        configuration: Configuration,
+        queues: Queues,
+        copies: Copies,
+        owners: Owners,
+        reporter: Reporter,
+    ) -> None:
+        self._configuration, self._queues, self._copies = configuration, queues, copies
+        self._owners, self._reporter = owners, reporter
+        self._tasks = JobTasks()
+        self.stop = self._tasks.cancel
+
+    def keep_running(self, now: Situation) -> None:
+        job = now.pair.job
+        if job not in self._tasks and now.pair.copy_may_run and HookType.UPDATE in now.hooks.hooks:
+            self._tasks.start(job, self._repeat(job, now.memory))
+
+    async def _repeat(self, job: JobId, memory: Memory) -> None:
+        # Pairs made together would otherwise be due together for ever.
+        await asyncio.sleep(random.uniform(0, self._configuration.settings.update_interval))
+        while True:
+            started = time.monotonic()
+            if not await self._update(job, memory):
+                return
+            interval = self._configuration.settings.update_interval
+            await asyncio.sleep(started + interval - time.monotonic())
+
+    async def _update(self, job: JobId, memory: Memory) -> bool:
+        now = Situation(self._copies.pair(job), memory, self._configuration.settings, time.time())
+        hook, copy_id = now.hooks.hooks.get(HookType.UPDATE), now.pair.copy_id
+        if hook is None or copy_id is None or not now.pair.copy_may_run:
+            return False
+        try:
+            problem = await self._run(hook, now, copy_id)
+        except EvrouterError as error:
+            problem = str(error)
+        if problem:
+            self._reporter.note(now, "hook output refused", problem, logging.WARNING)
+        return True
+
+    async def _run(self, hook: Hook, now: Situation, copy_id: JobId) -> str | None:
+        destination, given = self._queues.destination, now.pair.copy or Ad()
+
+        def read_input() -> bytes:
+            nonlocal given
+            given = destination.get(copy_id) or given
+            return copy_input(given)
+
+        printed = (await self._owners.run_hook(hook, now, read_input)).printed
+        # We hold the copy in the queue by this, and must still be able to read its result.
+        printed.discard(attr.LEAVE_IN_QUEUE)
+        changes = hook_changes(given, printed)
+        if not changes:
+            return None
+        # The status comes last, as the pair may be finished as soon as it is seen.
+        stages = [EditStage({k: v for k, v in changes.items() if k.lower() != "jobstatus"})]
+        if len(stages[0].values) < len(changes):
+            unchanged = f"JobStatus == {given.integer('JobStatus') or 0}"
+            stages.append(EditStage({"JobStatus": printed.get("JobStatus") or ""}, unchanged))
+        return await self._owners.edit(destination, copy_id, given, stages)

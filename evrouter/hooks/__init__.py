@@ -1,0 +1,1 @@
+"""Keyword hooks: the protocol, one attempt, and retries."""

@@ -1,0 +1,36 @@
+"""What each hook reads, and which of its failures are worth another attempt."""
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.encoding import encode
+from evrouter.config.hooks import HookType
+from evrouter.processes.program import Fault, Outcome
+
+EXIT_TRY_AGAIN = 75  # EX_TEMPFAIL
+EXIT_REFUSE = 77  # EX_NOPERM
+
+_SEPARATOR = "\n------\n"
+
+
+def translate_input(route_description: str, original: Ad) -> bytes:
+    return encode(route_description + _SEPARATOR + original.long_form())
+
+
+def finalize_input(original: Ad, copy: Ad) -> bytes:
+    return encode(original.long_form() + _SEPARATOR + copy.long_form())
+
+
+def copy_input(copy: Ad) -> bytes:
+    """For the update and cleanup hooks."""
+    return encode(copy.long_form())
+
+
+def is_retried(hook: HookType, outcome: Outcome) -> bool:
+    if outcome.fault is None:
+        return False
+    if hook is HookType.TRANSLATE:
+        return outcome.exit_code != EXIT_REFUSE
+    if hook is HookType.FINALIZE:
+        # Existing hooks exit with an error on purpose, to have the job routed again.
+        passing = (Fault.TIMEOUT, Fault.SIGNAL, Fault.SPAWN)
+        return outcome.fault in passing or outcome.exit_code == EXIT_TRY_AGAIN
+    return True

@@ -1,0 +1,1 @@
+"""The tailer and its two parsers."""

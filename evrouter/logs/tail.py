@@ -1,0 +1,113 @@
+"""Follow a file by its name through rotation, truncation, deletion and late creation."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiofiles.os
+from asyncinotify import Inotify, Mask
+
+_CHUNK = 128 * 1024
+# The bytes before our position, read again to notice a file that was cut and has regrown.
+_OVERLAP = 64
+_FOLDER_CHANGES = Mask.CREATE | Mask.DELETE | Mask.MOVED_FROM | Mask.MOVED_TO
+
+_pread = aiofiles.os.wrap(os.pread)
+
+
+@dataclass(frozen=True)
+class NewFile:
+    """What follows is the start of a file."""
+
+    after_gap: bool
+
+
+class Tail:
+    def __init__(self, path: Path) -> None:
+        """Raises OSError if the folder cannot be watched."""
+        self.path = path
+        self._inotify = Inotify()
+        self._inotify.add_watch(path.parent, _FOLDER_CHANGES)
+        self._fd: int | None = None
+        self._position = 0
+        self._last_bytes = b""
+
+    async def changed(self) -> None:
+        """Wait until there may be more to read."""
+        while True:
+            event = await self._inotify.get()
+            if event.name is None or str(event.name) == self.path.name:
+                return
+
+    @property
+    def unread_bytes(self) -> int:
+        return 0 if self._fd is None else max(0, os.fstat(self._fd).st_size - self._position)
+
+    def skip_to_end(self) -> None:
+        if self._open():
+            self._position = self.unread_bytes
+
+    async def read(self) -> AsyncIterator[bytes | NewFile]:
+        """Yield all that has been written by now. Raises OSError if the file cannot be read."""
+        while True:
+            # Looked at first, so that the old file is read to its very end.
+            replaced = not self._is_open(self.path) and self.path.exists()
+            async for piece in self._read_open_file():
+                yield piece
+            if not replaced:
+                return
+            rotated = any(self._is_open(Path(f"{self.path}.{end}")) for end in ("old", "1"))
+            after_gap = self._fd is not None and not rotated
+            if not self._open():
+                return
+            yield NewFile(after_gap)
+
+    async def _read_open_file(self) -> AsyncIterator[bytes | NewFile]:
+        if self._fd is None:
+            return
+        # A fixed end, so that a busy writer cannot keep a caller here for ever.
+        end = os.fstat(self._fd).st_size
+        while True:
+            overlap = len(self._last_bytes)
+            data: bytes = await _pread(self._fd, _CHUNK, self._position - overlap)
+            if end < self._position or not data.startswith(self._last_bytes):
+                self._position, self._last_bytes = 0, b""
+                yield NewFile(after_gap=True)
+                continue
+            if len(data) == overlap:
+                return
+            self._position += len(data) - overlap
+            self._last_bytes = data[-_OVERLAP:]
+            yield data[overlap:]
+            if self._position >= end:
+                return
+
+    def _is_open(self, path: Path) -> bool:
+        try:
+            return self._fd is not None and os.path.samestat(os.fstat(self._fd), path.stat())
+        except FileNotFoundError:
+            return False
+
+    def _open(self) -> bool:
+        try:
+            fd = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        except FileNotFoundError:
+            return False
+        self.forget()
+        self._fd = fd
+        # Watching the file, not its folder, keeps other daemons' logs from waking us.
+        with contextlib.suppress(FileNotFoundError):
+            self._inotify.add_watch(self.path, Mask.MODIFY)
+        return True
+
+    def forget(self) -> None:
+        """Make the next read start the file afresh."""
+        if self._fd is not None:
+            os.close(self._fd)
+        self._fd, self._position, self._last_bytes = None, 0, b""
+
+    def close(self) -> None:
+        self.forget()
+        self._inotify.close()

@@ -1,0 +1,1 @@
+"""The lifecycle of an original and its routed copy. No I/O."""

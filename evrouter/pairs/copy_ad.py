@@ -1,0 +1,86 @@
+"""Make the ad of a new copy: what goes into a route, and what is submitted of what comes out."""
+
+import hashlib
+
+from evrouter.ads.ad import Ad, quote
+from evrouter.ads.encoding import encode
+from evrouter.ads.expression import Expression
+from evrouter.ads.job import Status
+from evrouter.config.settings import Settings
+from evrouter.config.values import split_list
+from evrouter.errors import EvrouterError
+from evrouter.pairs import attributes as attr
+from evrouter.pairs.pair import status_of
+from evrouter.routes.route import Route
+
+# Set by the schedd or the submit language: for the copy, they are set anew or not at all.
+_SCHEDD_OWNED = """
+    ClusterId ProcId Owner User OsUser GlobalJobId QDate EnteredCurrentStatus ServerTime
+    TotalSubmitProcs InitialJobStatus JobPreparingTasks JobSetId JobFinishedHookDone
+    JobAbortEventLogged JobMaterializeDigestFile JobMaterializeItemsFile JobMaterializeItemCount
+    JobMaterializeLimit JobMaterializeMaxIdle JobMaterializeNextProcId JobMaterializeNextRow
+    JobMaterializePaused JobMaterializePauseReason JobMaterializeStepSize JobMaterializeDate
+    JobMaterializeConstraint x509UserProxySubject x509UserProxyExpiration x509UserProxyEmail
+    x509UserProxyVOName x509UserProxyFirstFQAN x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer
+    AuthTokenGroups AuthTokenScopes AuthTokenId AuthTokenProject
+""".split()  # noqa: SIM905
+_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", attr.HOLD_COPIED)
+_ORIGINALS_OWN = (attr.CLAIMANT, attr.FINALIZED, attr.FAILURES, attr.RETRY_AFTER, attr.REASON)
+
+
+class RouteSettingError(EvrouterError):
+    """A route's setting cannot be applied to this job."""
+
+
+def routing_id(original: Ad) -> str:
+    """The same for every try at one copy, and new for the job's next copy."""
+    identity = f"{original.get('GlobalJobId')} {original.get(attr.ROUTED_TO)}"
+    return hashlib.sha256(encode(identity)).hexdigest()[:24]
+
+
+def before_claim(original: Ad) -> Ad:
+    """Routes and translate hooks see the job without the claim, as under the stock router."""
+    ad = original.copy()
+    ad.discard(attr.MANAGED, attr.MANAGER, attr.CLAIMANT)
+    return ad
+
+
+def holds(test: Expression | None, ad: Ad) -> bool:
+    return test is not None and test.holds(ad)
+
+
+def complete_for_submit(
+    ad: Ad, original: Ad, route: Route, settings: Settings, *, sandboxed: bool
+) -> None:
+    ad.discard(*_SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
+    if sandboxed or status_of(ad) != Status.HELD:
+        ad.discard(*_HOLD, "JobStatus")
+    ad[attr.ROUTING_ID] = quote(routing_id(original))
+    ad[attr.LEAVE_IN_QUEUE] = "JobStatus == 4"
+    if tokens := _token_files(original, route, settings):
+        listed = ad.string("TransferInput")
+        ad["TransferInput"] = quote(",".join([*tokens, listed] if listed else tokens))
+
+
+def shared_proxy_path(original: Ad, route: Route, *, sandboxed: bool) -> str | None:
+    if not holds(route.use_shared_proxy, original):
+        return None
+    path = route.shared_proxy and route.shared_proxy.evaluate(original)
+    if not isinstance(path, str):
+        raise RouteSettingError("UseSharedX509UserProxy holds, but SharedX509UserProxy is no path")
+    if not sandboxed:
+        raise RouteSettingError("UseSharedX509UserProxy holds, but JobShouldBeSandboxed does not")
+    return path
+
+
+def _token_files(original: Ad, route: Route, settings: Settings) -> list[str]:
+    names = settings.default_tokens
+    if route.send_idtokens is not None:
+        value = route.send_idtokens.evaluate(original)
+        if not isinstance(value, str) and route.send_idtokens.text.lower() != "undefined":
+            raise RouteSettingError("SendIDTokens is not a string")
+        names = split_list(value if isinstance(value, str) else None)
+    paths = {token.name.lower(): str(token.path) for token in settings.tokens}
+    if unknown := [name for name in names if name.lower() not in paths]:
+        raise RouteSettingError(f"JOB_ROUTER_CREATE_IDTOKEN_NAMES does not list {unknown[0]}")
+    return [paths[name.lower()] for name in names]

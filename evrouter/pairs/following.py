@@ -1,0 +1,63 @@
+"""Keep an original in step with its copy, up to the moment when it has the copy's result."""
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.edit import EditStage
+from evrouter.ads.job import Status
+from evrouter.config.hooks import HookType
+from evrouter.pairs import attributes as attr
+from evrouter.pairs import policy, status, steps
+from evrouter.pairs.endings import Ending, Outcome
+from evrouter.pairs.memory import Stage
+from evrouter.pairs.mirror import outdated_values
+from evrouter.pairs.pair import is_being_made, is_sandboxed, status_of
+from evrouter.pairs.situation import Situation
+from evrouter.userlog.events import Kind
+
+# A completed copy's original stays running until it has been finalized.
+_FOLLOWED_AS: dict[int | None, Status] = {
+    Status.IDLE: Status.IDLE,
+    Status.RUNNING: Status.RUNNING,
+    Status.TRANSFERRING_OUTPUT: Status.RUNNING,
+    Status.COMPLETED: Status.RUNNING,
+    Status.SUSPENDED: Status.SUSPENDED,
+    Status.HELD: Status.HELD,
+}
+
+
+def follow(now: Situation, original: Ad, copy: Ad) -> steps.Step:
+    return _catch_up(now, original, copy) or policy.enforce(now, original)
+
+
+def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
+    memory, copy, current = now.memory, now.pair.copy, status_of(original)
+    if current == Status.HELD and not now.pair.hold_is_mirrored:
+        # The finished copy is kept, so that releasing the job does not run it again.
+        return status.log_once(now, original, Kind.HOLD) or steps.Rest()
+    if memory.hold_reason:
+        return status.hold(now, original, memory.hold_reason)
+    if copy and now.pair.copy_id and not has_result:
+        if memory.stage is Stage.FINALIZED:
+            mark = [EditStage({attr.FINALIZED: "true"})]
+            return steps.Edit(steps.Purpose.FINALIZED, now.pair.job, mark)
+        if step := _catch_up(now, original, copy):
+            return step
+        if HookType.FINALIZE in now.hooks.hooks or is_sandboxed(copy):
+            return steps.Finalize(now.pair.copy_id)
+    if current != Status.COMPLETED:
+        return status.change(now, original, Status.COMPLETED)
+    return steps.Conclude(Ending(Outcome.COMPLETED))
+
+
+def _catch_up(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:
+    if values := outdated_values(now, original, copy):
+        return steps.Edit(steps.Purpose.MIRROR, now.pair.job, [EditStage(values)])
+    current = status_of(original)
+    wanted = None if is_being_made(copy) else _FOLLOWED_AS.get(status_of(copy))
+    if wanted is None or current in (wanted, Status.COMPLETED):
+        return None
+    if wanted is Status.HELD:
+        return status.mirror_hold(now, original, copy)
+    # One state at a time, so that the log has the release before the execute event.
+    if current == Status.HELD:
+        return status.change(now, original, Status.IDLE)
+    return status.change(now, original, Status.RUNNING if current == Status.IDLE else wanted)

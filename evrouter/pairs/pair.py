@@ -1,0 +1,87 @@
+"""An original and its copy as they are now, and what their attributes mean."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.job import JobId, Status
+from evrouter.pairs import attributes as attr
+
+_HELD_BY_USER = 1
+_SPOOLING = 16
+
+
+class Claim(Enum):
+    FREE = auto()
+    HALF = auto()  # we have locked the job, but it has no manager: on its way in or out
+    OURS = auto()
+    FOREIGN = auto()
+
+
+def claim_of(ad: Ad, router: str) -> Claim:
+    if ad.get(attr.MANAGED) != '"External"':
+        return Claim.FREE
+    if manager := ad.string(attr.MANAGER):
+        return Claim.OURS if manager == router else Claim.FOREIGN
+    return Claim.HALF if ad.string(attr.CLAIMANT) == router else Claim.FOREIGN
+
+
+def status_of(ad: Ad) -> int | None:
+    return ad.integer("JobStatus")
+
+
+def account_of(ad: Ad) -> str:
+    """The schedd lets nobody change either attribute."""
+    return ad.string("OsUser") or ad.string("Owner") or ""
+
+
+def has_ended(ad: Ad) -> bool:
+    """Whether the schedd is done with a completed or removed job, and nothing of it runs."""
+    ended = status_of(ad) in (Status.COMPLETED, Status.REMOVED)
+    return ended and ad.is_true("JobFinishedHookDone")
+
+
+def is_released(copy: Ad) -> bool:
+    """Whether a router has told the schedd that the copy may leave the queue."""
+    return (copy.get(attr.LEAVE_IN_QUEUE) or "").lower() == "false"
+
+
+def is_being_made(copy: Ad) -> bool:
+    """Whether a copy is held until its files, or its last values, have arrived."""
+    return status_of(copy) == Status.HELD and (
+        copy.integer("HoldReasonCode") == _SPOOLING or copy.is_true(attr.INCOMPLETE)
+    )
+
+
+def is_sandboxed(copy: Ad) -> bool:
+    return copy.is_defined("SUBMIT_Iwd")
+
+
+@dataclass(slots=True)
+class Pair:
+    job: JobId
+    original: Ad | None
+    copy_id: JobId | None = None
+    copy: Ad | None = None
+    copy_gone: bool = False  # it has left the queue, and `copy` is the last that was seen of it
+
+    @property
+    def copy_completed(self) -> bool:
+        if self.copy is None or status_of(self.copy) != Status.COMPLETED:
+            return False
+        return self.copy_gone or has_ended(self.copy)
+
+    @property
+    def copy_may_run(self) -> bool:
+        return self.copy is not None and not self.copy_gone and not has_ended(self.copy)
+
+    @property
+    def hold_is_mirrored(self) -> bool:
+        """Whether the original is held only because its copy is, or was."""
+        original, copy = self.original, self.copy
+        if original is None or not original.is_true(attr.HOLD_COPIED):
+            return False
+        # `condor_hold` on top of a mirrored hold changes the code and leaves the flag.
+        if copy is None or original.integer("HoldReasonCode") != _HELD_BY_USER:
+            return True
+        return _HELD_BY_USER in (copy.integer("HoldReasonCode"), copy.integer("LastHoldReasonCode"))

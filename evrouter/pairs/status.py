@@ -1,0 +1,68 @@
+"""Change an original's status, with the event that goes with it."""
+
+from evrouter.ads.ad import Ad, quote
+from evrouter.ads.edit import EditStage
+from evrouter.ads.encoding import one_line
+from evrouter.ads.job import Status
+from evrouter.pairs import attributes as attr
+from evrouter.pairs import steps
+from evrouter.pairs.pair import status_of
+from evrouter.pairs.situation import Situation
+from evrouter.userlog.events import Kind
+
+_ACTIVE = (Status.RUNNING, Status.TRANSFERRING_OUTPUT, Status.SUSPENDED)
+_EVENTS: dict[tuple[int | None, int], Kind] = {
+    (Status.IDLE, Status.RUNNING): Kind.EXECUTE,
+    (Status.HELD, Status.IDLE): Kind.RELEASE,
+    **{(active, Status.IDLE): Kind.EVICT for active in _ACTIVE},
+}
+
+
+def log_once(
+    now: Situation, original: Ad, kind: Kind, values: dict[str, str] | None = None
+) -> steps.Log | None:
+    has_log = "UserLog" in original or "DAGManNodesLog" in original
+    return steps.Log(kind, values or {}) if has_log and now.memory.logged is not kind else None
+
+
+def change(now: Situation, original: Ad, status: Status) -> steps.Step:
+    """The event comes first. After a crash the log shows whether it was written."""
+    kind = _EVENTS.get((status_of(original), status))
+    return (kind and log_once(now, original, kind)) or _set(now, original, status, {})
+
+
+def mirror_hold(now: Situation, original: Ad, copy: Ad) -> steps.Step:
+    values = _hold_values(
+        original,
+        copy.string("HoldReason") or "Unknown reason",
+        copy.integer("HoldReasonCode") or 0,
+        copy.integer("HoldReasonSubCode") or 0,
+    )
+    values[attr.HOLD_COPIED] = "true"
+    return log_once(now, original, Kind.HOLD, values) or _set(now, original, Status.HELD, values)
+
+
+def hold(now: Situation, original: Ad, reason: str, code: int = 0, subcode: int = 0) -> steps.Edit:
+    """A hold of the router's own. It is logged afterwards, as a user's is."""
+    values = _hold_values(original, reason, code, subcode) | {attr.HOLD_COPIED: "false"}
+    return _set(now, original, Status.HELD, values)
+
+
+def _hold_values(original: Ad, reason: str, code: int, subcode: int) -> dict[str, str]:
+    return {
+        "HoldReason": quote(one_line(reason)),
+        "HoldReasonCode": str(code),
+        "HoldReasonSubCode": str(subcode),
+        "NumSystemHolds": str((original.integer("NumSystemHolds") or 0) + 1),
+    }
+
+
+def _set(now: Situation, original: Ad, status: Status, values: dict[str, str]) -> steps.Edit:
+    # Conditional, so that it never undoes a hold or a removal that we have not seen yet.
+    unchanged = f"JobStatus == {status_of(original) or 0}"
+    stages = [
+        EditStage({"EnteredCurrentStatus": str(int(now.now))}),
+        EditStage(values, unchanged),
+        EditStage({"JobStatus": str(status)}, unchanged),
+    ]
+    return steps.Edit(steps.Purpose.STATUS, now.pair.job, stages)

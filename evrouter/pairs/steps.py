@@ -1,0 +1,140 @@
+"""What the lifecycle can ask for next. Every step is safe to repeat after a crash."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from evrouter.ads.edit import EditStage
+from evrouter.ads.job import JobId
+from evrouter.pairs.endings import Ending
+from evrouter.userlog.events import Kind
+
+# Steps that need no I/O.
+
+
+@dataclass(slots=True)
+class Rest:
+    """Nothing, until the pair changes or the time comes."""
+
+    until: float | None = None
+
+
+@dataclass(slots=True)
+class Choose:
+    """Find the job a route, if it is a candidate."""
+
+
+@dataclass(slots=True)
+class Adopt:
+    """Take on a pair that an earlier process made."""
+
+
+@dataclass(slots=True)
+class Conclude:
+    ending: Ending
+
+
+@dataclass(slots=True)
+class Forget:
+    """The ending has been carried out."""
+
+
+# Steps that reach a schedd, a hook or a log.
+
+
+class Purpose(Enum):
+    MARK = auto()
+    LOCK = auto()
+    CLAIM = auto()
+    MIRROR = auto()
+    STATUS = auto()
+    FINALIZED = auto()
+    RECORD = auto()
+    KEEP_COPY = auto()
+    RELEASE_COPY = auto()
+    GIVE_BACK = auto()
+
+
+@dataclass(slots=True)
+class Edit:
+    purpose: Purpose
+    job: JobId
+    stages: list[EditStage]
+
+    @property
+    def of_copy(self) -> bool:
+        return self.purpose in (Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
+
+
+@dataclass(slots=True)
+class Translate:
+    """Run the translate hook."""
+
+
+@dataclass(slots=True)
+class Submit:
+    """Apply the route and submit the copy."""
+
+
+@dataclass(slots=True)
+class EditInPlace:
+    """Apply the route to the job itself."""
+
+
+@dataclass(slots=True)
+class ResumeEdit:
+    """Finish an edit in place that a crash cut short."""
+
+
+@dataclass(slots=True)
+class Finalize:
+    """Run the finalize hook, and fetch a sandboxed copy's output."""
+
+    copy: JobId
+
+
+@dataclass(slots=True)
+class Cleanup:
+    """Run the cleanup hook."""
+
+
+@dataclass(slots=True)
+class Log:
+    kind: Kind
+    values: Mapping[str, str] = field(default_factory=dict)  # not yet in the original
+
+
+@dataclass(slots=True)
+class RemoveCopy:
+    job: JobId
+    reason: str
+
+
+@dataclass(slots=True)
+class RemoveOriginal:
+    reason: str
+    force: bool = False
+
+
+@dataclass(slots=True)
+class AwaitExit:
+    """Look again whether a removed job has stopped, which the queue log may show only late."""
+
+    job: JobId
+    of_copy: bool
+
+
+Action = (
+    Edit
+    | Translate
+    | Submit
+    | EditInPlace
+    | ResumeEdit
+    | Finalize
+    | Cleanup
+    | Log
+    | RemoveCopy
+    | RemoveOriginal
+    | AwaitExit
+)
+Step = Rest | Choose | Adopt | Conclude | Forget | Action

@@ -1,0 +1,1 @@
+"""Child processes that run as other accounts and never outlive the daemon."""

@@ -1,0 +1,1 @@
+"""All calls to a schedd, made in batches by worker processes."""

@@ -1,0 +1,199 @@
+"""A job's events as text, XML or JSON, in the layouts that HTCondor's log reader accepts."""
+
+import functools
+import html
+import json
+import math
+import re
+import time
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.expression import Expression
+from evrouter.ads.job import JobId
+
+_Field = bool | int | float | str
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+_MAX_TEXT = 8000
+_INT_MAX = 2**31 - 1
+_UNKNOWN_SIGNAL = -1
+
+_attribute = functools.cache(Expression)
+
+
+class Kind(IntEnum):
+    """HTCondor's event numbers."""
+
+    EXECUTE = 1
+    EVICT = 4
+    TERMINATE = 5
+    ABORT = 9
+    HOLD = 12
+    RELEASE = 13
+
+
+class Format(IntEnum):
+    TEXT = 0
+    XML = 1
+    JSON = 2
+
+
+class _Event(NamedTuple):
+    type_name: str
+    lines: list[str]
+    """The body in a text log."""
+    fields: dict[str, _Field]
+    """The body in an XML or JSON log."""
+
+
+def render(kind: Kind, job: JobId, ad: Ad, now: float, log_format: Format) -> bytes:
+    """One whole event, stamped with `now` in local time."""
+    event = _EVENTS[kind](ad)
+    clock = time.localtime(now)
+    if log_format is Format.TEXT:
+        stamp = time.strftime("%Y-%m-%d %H:%M:%S", clock)
+        header = f"{kind:03d} ({job.cluster:03d}.{job.proc:03d}.000) {stamp} "
+        text = header + "\n\t".join(event.lines) + "\n...\n"
+    else:
+        fields: dict[str, _Field] = {
+            "MyType": event.type_name,
+            "EventTypeNumber": int(kind),
+            "Cluster": job.cluster,
+            "Proc": job.proc,
+            "Subproc": 0,
+            "EventTime": time.strftime("%Y-%m-%dT%H:%M:%S", clock),
+            **event.fields,
+        }
+        text = _xml(fields) if log_format is Format.XML else _json(fields)
+    # The Python bindings lose an event that is not UTF-8.
+    return text.encode(errors="replace")
+
+
+def string_of(ad: Ad, name: str) -> str:
+    """The attribute's value if that is a string, else the empty string."""
+    value = _attribute(name).evaluate(ad)
+    return value if isinstance(value, str) else ""
+
+
+def integer_of(ad: Ad, name: str) -> int | None:
+    """The attribute's value, truncated, if that is a number or a boolean."""
+    value = _attribute(name).evaluate(ad)
+    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _one_line(ad: Ad, name: str) -> str:
+    """A line break would let the job's text end the event and begin another."""
+    return _CONTROL_CHARACTER.sub(" ", string_of(ad, name)[:_MAX_TEXT].replace("\n", "|"))
+
+
+def _amount(ad: Ad, name: str) -> int:
+    return max(integer_of(ad, name) or 0, 0)
+
+
+def _duration(seconds: int) -> str:
+    minutes, seconds = divmod(min(seconds, _INT_MAX), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    return f"{days} {hours:02d}:{minutes:02d}:{seconds:02d}"
+
+
+def _add_figures(event: _Event, ad: Ad, *spans: str) -> _Event:
+    """Add CPU time and bytes. The ad has one set of figures, which serves every span."""
+    user, system = _amount(ad, "RemoteUserCpu"), _amount(ad, "RemoteSysCpu")
+    usage = {
+        "Remote": f"Usr {_duration(user)}, Sys {_duration(system)}",
+        "Local": f"Usr {_duration(0)}, Sys {_duration(0)}",
+    }
+    # The ad counts bytes from the access point's side, and the log from the job's.
+    traffic = {"Sent": _amount(ad, "BytesRecvd"), "Received": _amount(ad, "BytesSent")}
+    for span in spans:
+        for place, cpu in usage.items():
+            event.lines.append(f"\t{cpu}  -  {span} {place} Usage")
+            event.fields[f"{span}{place}Usage"] = cpu
+    for span in spans:
+        for direction, count in traffic.items():
+            event.lines.append(f"{count}  -  {span} Bytes {direction} By Job")
+            event.fields[f"{span.removeprefix('Run')}{direction}Bytes"] = float(count)
+    return event
+
+
+def _execute(ad: Ad) -> _Event:
+    host = _one_line(ad, "RoutedToJobId")
+    return _Event("ExecuteEvent", [f"Job executing on host: {host}"], {"ExecuteHost": host})
+
+
+def _evict(ad: Ad) -> _Event:
+    flags = ("Checkpointed", "TerminatedAndRequeued", "TerminatedNormally")
+    lines = ["Job was evicted.", "(0) CPU times"]
+    return _add_figures(_Event("JobEvictedEvent", lines, dict.fromkeys(flags, False)), ad, "Run")
+
+
+def _terminate(ad: Ad) -> _Event:
+    code = None if integer_of(ad, "ExitBySignal") else integer_of(ad, "ExitCode")
+    fields: dict[str, _Field]
+    if code is not None:
+        lines = [f"(1) Normal termination (return value {code})"]
+        fields = {"TerminatedNormally": True, "ReturnValue": code}
+    else:
+        # An unknown outcome also comes here, so that DAGMan does not take it for a success.
+        signal = integer_of(ad, "ExitSignal") or _UNKNOWN_SIGNAL
+        lines = [f"(0) Abnormal termination (signal {signal})", "(0) No core file"]
+        fields = {"TerminatedNormally": False, "TerminatedBySignal": signal}
+    event = _Event("JobTerminatedEvent", ["Job terminated.", *lines], fields)
+    return _add_figures(event, ad, "Run", "Total")
+
+
+def _abort(ad: Ad) -> _Event:
+    reason = _one_line(ad, "RemoveReason") or "Reason unspecified"
+    return _Event("JobAbortedEvent", ["Job was aborted.", reason], {"Reason": reason})
+
+
+def _hold(ad: Ad) -> _Event:
+    reason = _one_line(ad, "HoldReason") or "Reason unspecified"
+    code = integer_of(ad, "HoldReasonCode") or 0
+    subcode = integer_of(ad, "HoldReasonSubCode") or 0
+    return _Event(
+        "JobHeldEvent",
+        ["Job was held.", reason, f"Code {code} Subcode {subcode}"],
+        {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode},
+    )
+
+
+def _release(_: Ad) -> _Event:
+    reason = "The routed copy is no longer held"
+    return _Event("JobReleasedEvent", ["Job was released.", reason], {"Reason": reason})
+
+
+_EVENTS: dict[Kind, Callable[[Ad], _Event]] = {
+    Kind.EXECUTE: _execute,
+    Kind.EVICT: _evict,
+    Kind.TERMINATE: _terminate,
+    Kind.ABORT: _abort,
+    Kind.HOLD: _hold,
+    Kind.RELEASE: _release,
+}
+
+
+def _json(fields: dict[str, _Field]) -> str:
+    # One field a line: HTCondor 23 does not read an event that is on one line.
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+
+
+def _xml(fields: dict[str, _Field]) -> str:
+    lines = [f'    <a n="{name}">{_xml_value(value)}</a>\n' for name, value in fields.items()]
+    return f"<c>\n{''.join(lines)}</c>\n"
+
+
+def _xml_value(value: _Field) -> str:
+    match value:
+        case bool():
+            return '<b v="t"/>' if value else '<b v="f"/>'
+        case int():
+            return f"<i>{value}</i>"
+        case float():
+            return f"<r>{value}</r>"
+        case str():
+            return f"<s>{html.escape(value, quote=False)}</s>"

@@ -1,0 +1,118 @@
+"""Follow a schedd's job event log. An event only makes the router look at the job it names."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Container, Coroutine
+from pathlib import Path
+
+from evrouter.ads.job import JobId, Status
+from evrouter.errors import EvrouterError
+from evrouter.logs.event_log import Event, EventLogParser
+from evrouter.logs.tail import NewFile, Tail
+from evrouter.telemetry.metrics import Metrics
+from evrouter.view.queue_view import QueueView
+
+log = logging.getLogger(__name__)
+
+# These events can be written before the queue changes, and nothing marks the moment when it has.
+# For each, the states that show that it has. A job that has finished for good shows it too.
+_STATUS_AFTER = {
+    1: (Status.RUNNING,),  # execute
+    2: (Status.IDLE, Status.HELD),  # executable error
+    4: (Status.IDLE, Status.HELD),  # evict
+    5: (Status.IDLE, Status.HELD),  # terminate
+    7: (Status.IDLE, Status.HELD),  # shadow exception
+    9: (),  # abort
+    10: (Status.SUSPENDED,),
+    11: (Status.RUNNING,),
+    12: (Status.HELD,),
+}
+_PAUSES_BETWEEN_LOOKS = (0.005, 0.025, 0.1, 0.4, 1.5, 5, 20)
+
+
+class EventFeed:
+    def __init__(
+        self, path: Path, view: QueueView, copies: Container[JobId], metrics: Metrics
+    ) -> None:
+        self._path, self._view, self._copies, self._metrics = path, view, copies, metrics
+        self._watchers: dict[JobId, asyncio.Task[None]] = {}
+        self._lookups: set[asyncio.Task[None]] = set()
+        self._tail: Tail | None = None
+        self.problem: str | None = None
+        # Opened before the queue is first read, so that no event falls between the two.
+        try:
+            self._tail = Tail(path)
+            self._tail.skip_to_end()
+        except OSError as error:
+            self._report(error)
+
+    @property
+    def unread_bytes(self) -> int:
+        return self._tail.unread_bytes if self._tail else 0
+
+    async def run(self) -> None:
+        parser = EventLogParser()
+        while self._tail:
+            try:
+                async for piece in self._tail.read():
+                    if isinstance(piece, NewFile):
+                        parser = EventLogParser()
+                        self._new_file(piece)
+                    else:
+                        self._handle(parser.feed(piece))
+                self.problem = None
+            except OSError as error:
+                self._report(error)
+            await self._tail.changed()
+
+    def _new_file(self, file: NewFile) -> None:
+        if file.after_gap:
+            self._metrics.log_gaps.labels(self._view.label, "event").inc()
+            self._start(self._catch_up([None]))
+
+    def _handle(self, events: list[Event]) -> None:
+        self._metrics.events.labels(self._view.label).inc(len(events))
+        if events and not self._view.follows_log:
+            self._start(self._catch_up(list({event.job for event in events})))
+        for code, job in events:
+            if code in _STATUS_AFTER and job in self._copies:
+                if earlier := self._watchers.pop(job, None):
+                    earlier.cancel()
+                self._watchers[job] = self._start(self._watch(job, code))
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._lookups.add(task)
+        task.add_done_callback(self._lookups.discard)
+        return task
+
+    async def _catch_up(self, jobs: list[JobId | None]) -> None:
+        while True:
+            results = await asyncio.gather(*map(self._view.catch_up, jobs), return_exceptions=True)
+            if not any(results):
+                return
+            await asyncio.sleep(1)
+            await self._view.link.reconnected()
+
+    async def _watch(self, job: JobId, code: int) -> None:
+        for pause in _PAUSES_BETWEEN_LOOKS:
+            await asyncio.sleep(pause)
+            if self._shows(job, code):
+                break
+            with contextlib.suppress(EvrouterError):
+                await self._view.look_closely(job, "RoutedBy")
+        del self._watchers[job]
+
+    def _shows(self, job: JobId, code: int) -> bool:
+        """Whether the view has caught up with the event."""
+        ad = self._view.get(job)
+        if ad is None or ad.integer("JobFinishedHookDone"):
+            return True
+        return ad.integer("JobStatus") in _STATUS_AFTER[code]
+
+    def _report(self, error: OSError) -> None:
+        problem = f"the event log {self._path} cannot be read: {error.strerror}"
+        if problem != self.problem:
+            log.warning("%s; changes will be seen later than they could be", problem)
+        self.problem = problem

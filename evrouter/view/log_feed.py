@@ -1,0 +1,57 @@
+"""Keep the store equal to a schedd's `job_queue.log`, at no cost to the schedd."""
+
+from evrouter.ads.job import JobId
+from evrouter.logs import queue_log
+from evrouter.logs.tail import NewFile, Tail
+from evrouter.view.changes import Changes
+from evrouter.view.pacing import paced
+
+_CLUSTER = "-1"
+
+
+class LogFeed:
+    def __init__(self, tail: Tail, changes: Changes) -> None:
+        self.tail, self._changes = tail, changes
+        self._parser = queue_log.QueueLogParser()
+
+    async def read(self) -> bool:
+        """Catch up. Returns whether the file was read from its start, as after a compaction."""
+        # A new file is loaded on the side, so that nobody sees a half-read queue.
+        fresh: Changes | None = None
+        async for piece in self.tail.read():
+            if isinstance(piece, NewFile):
+                self._parser, fresh = queue_log.QueueLogParser(), Changes()
+            else:
+                await _apply(self._parser.feed(piece), fresh or self._changes)
+        if fresh:
+            await self._changes.swap(fresh.store)
+        return fresh is not None
+
+
+async def _apply(committed: queue_log.Changes, changes: Changes) -> None:
+    store = changes.store
+    ended_clusters = []
+    async for key, lines in paced(_clusters_first(committed)):
+        cluster_text, _, proc = key.partition(".")
+        if not cluster_text.isdecimal() or not (cluster := int(cluster_text)):
+            continue  # the queue's header, and user records
+        if proc == _CLUSTER and lines is None:
+            ended_clusters.append(cluster)
+        elif proc == _CLUSTER and lines is not None:
+            store.update_cluster(cluster, lines)
+            async for job in paced(store.procs_of(cluster)):
+                changes.on_change(job)
+        elif proc.isdecimal() and lines is None:
+            changes.remove(JobId(cluster, int(proc)))
+        elif proc.isdecimal() and lines is not None:
+            job = JobId(cluster, int(proc))
+            store.update(job, lines)
+            changes.on_change(job)
+    # Last, so that the jobs that leave with a cluster are seen whole.
+    for cluster in ended_clusters:
+        store.remove_cluster(cluster)
+
+
+def _clusters_first(committed: queue_log.Changes) -> list[tuple[str, str | None]]:
+    """A job's ad is not complete without its cluster's."""
+    return sorted(committed.items(), key=lambda change: not change[0].endswith(_CLUSTER))
