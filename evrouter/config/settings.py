@@ -1,7 +1,6 @@
 """Everything that the daemon reads from the configuration, apart from the routes."""
 
 import fnmatch
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from evrouter.config.hooks import HookSets, read_hook_sets
 from evrouter.config.policy import PolicyRule, read_policy
 from evrouter.config.schedds import ScheddSettings, read_schedds
+from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
 from evrouter.config.tokens import Token, read_tokens
 from evrouter.config.values import Values
@@ -92,13 +92,6 @@ def read_settings(config: ConfigTable) -> Settings:
         cool_down=values.number("EVROUTER_COOL_DOWN", 10, minimum=0.1),
         stuck_after=values.number("MAX_JOB_MIRROR_UPDATE_LAG", 600),
     )
-
-
-def state_dir(config: ConfigTable) -> Path:
-    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    chosen = config.get("EVROUTER_STATE_DIR") or from_systemd
-    name = config.get("JOB_ROUTER_NAME") or ""
-    return Path(chosen) if chosen else Path(config.get("LOCAL_DIR") or "/var", "evrouter", name)
 
 
 def _address(values: Values, name: str, default: str) -> tuple[str, int]:
