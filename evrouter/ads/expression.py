@@ -17,8 +17,6 @@ from evrouter.errors import EvrouterError
 
 Scalar = bool | int | float | str | None
 
-# The library recurses once for each operator of a chain, and overflows the C stack on long ones.
-MAX_OPERATORS = 20_000
 _MEGABYTE = 1 << 20
 
 
@@ -97,19 +95,25 @@ def _long_form_of_v(holder: Any) -> str:
     return _text(holder.printOld)[len("v = ") : -1]
 
 
-def _parse_uncached(text: str, long_form: bool) -> _Parsed | None:
-    native = syntax.to_native(text, long_form=long_form)
-    mentions = syntax.mentions(native)
-    if mentions.operators > MAX_OPERATORS or "\0" in native:
+def _holder(native: str) -> Any | None:
+    """A ClassAd whose attribute `v` is the expression, or None if it is not valid."""
+    if "\0" in native or syntax.has_too_many_operators(native):
         return None
     classad = _classad()
     try:
         # Only a single whole expression parses both as a value and as a member of a list.
         classad.ClassAd(f"[v={{{native}\n}}]")
-        holder = classad.ClassAd(f"[v={native}\n]")
+        return classad.ClassAd(f"[v={native}\n]")
     except classad.ClassAdException:
         return None
-    return _Parsed(native, _long_form_of_v(holder), mentions)
+
+
+def _parse_uncached(text: str, long_form: bool) -> _Parsed | None:
+    native = syntax.to_native(text, long_form=long_form)
+    holder = _holder(native)
+    if holder is None:
+        return None
+    return _Parsed(native, _long_form_of_v(holder), syntax.mentions(native))
 
 
 def _parse(text: str, long_form: bool = True) -> _Parsed | None:
@@ -118,6 +122,11 @@ def _parse(text: str, long_form: bool = True) -> _Parsed | None:
         return _parsed[key]
     except KeyError:
         return _parsed.remember(key, _parse_uncached(text, long_form), 4 * len(text))
+
+
+def is_valid(text: str) -> bool:
+    """Whether `text` is one expression in long form."""
+    return syntax.is_literal(text) or _holder(syntax.to_native(text, long_form=True)) is not None
 
 
 def canonical(text: str, long_form: bool = True) -> str | None:
@@ -236,7 +245,7 @@ class Expression:
         return [name for step in self._reach(ad).steps for name in step]
 
     def _reach(self, ad: Ad) -> _Reach:
-        step, whole_ad, varies, external, _ = self._mentions
+        step, whole_ad, varies, external = self._mentions
         steps, seen = [step], set(step)
         pending = tuple(ad.entries) if whole_ad else step
         while pending:

@@ -2,7 +2,7 @@
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import ExpressionError, canonical, excerpt
+from evrouter.ads.expression import ExpressionError, excerpt, is_valid
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 
 _SPACE = " \t\r\f\v"
@@ -32,7 +32,7 @@ def _parse_line(line: str, number: int) -> tuple[str, tuple[str, str]]:
         raise ExpressionError(f"line {number} is not `Name = value`: {excerpt(line)}")
     if not ATTRIBUTE_NAME.fullmatch(name):
         raise ExpressionError(f"line {number}: {excerpt(name)!r} is not a valid attribute name")
-    if canonical(value) is None:
+    if not is_valid(value):
         raise ExpressionError(
             f"line {number}: the value of {name} is not a valid expression: {excerpt(value)}"
         )

@@ -1,11 +1,15 @@
 """Take apart expressions in the native syntax: their clauses and their attribute references."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from evrouter.ads.syntax import KEYWORDS, SCOPES, TOKEN
 
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_INFIX = frozenset(
+    {*"+-*/%<>&|^.[", "==", "!=", "<=", ">=", "=?=", "=!=", "&&", "||", "is", "isnt"}
+)
 
 
 class Reference(NamedTuple):
@@ -49,6 +53,40 @@ def split(native: str, separator: str) -> list[str]:
             parts.append(native[position:start].strip())
             position = end
     return [*parts, native[position:].strip()]
+
+
+def without_trailing_text(native: str) -> str:
+    """Cut where a token cannot continue the expression, as HTCondor's lenient parser does."""
+    depth = open_questions = 0
+    previous = None
+    for token in TOKEN.finditer(native):
+        text = token[0].lower()
+        if text.startswith(("//", "/*")):
+            continue
+        if depth == 0:
+            if (
+                previous
+                and _ends_operand(previous)
+                and not _continues(previous, text, open_questions)
+            ):
+                return native[: token.start()].rstrip()
+            open_questions += (text == "?") - (text == ":")
+        depth += _DEPTH.get(text, 0)
+        previous = token
+    return native
+
+
+def _ends_operand(token: re.Match[str]) -> bool:
+    return token[4] in (None, ")", "]", "}") and token[0].lower() not in ("is", "isnt")
+
+
+def _continues(previous: re.Match[str], text: str, open_questions: int) -> bool:
+    if text == "(":
+        is_member = previous.string[: previous.start()].rstrip().endswith(".")
+        return bool(previous[1]) and previous[1].lower() not in KEYWORDS and not is_member
+    if text == ":":
+        return open_questions > 0
+    return text in _INFIX or text[0] == "?" or text[0] == previous[0][0] == '"'
 
 
 def clauses(native: str) -> list[str]:

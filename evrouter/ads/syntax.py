@@ -5,11 +5,15 @@ bindings parse only the native one strictly, so everything is translated into it
 """
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 ATTRIBUTE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 SCOPES = frozenset({"my", "target", "self", "parent", "root", "toplevel"})
+
+# The library recurses once for each operator of a chain, and overflows the C stack on long ones.
+MAX_OPERATORS = 20_000
 
 # Stand-ins for the characters by which a job's text could end a string or start a macro.
 # No decoded text holds a high surrogate.
@@ -44,6 +48,11 @@ TOKEN = re.compile(
     rf"{_NATIVE_STRING}|{_COMMENT}|[0-9][\w.]*+(?:(?<=[eE])[-+][0-9]+)?"
     rf"|([A-Za-z_]\w*+)(?=\s*+(\(\s*+\)|[.(]|))|({_QUOTED_NAME})|{_UNCLOSED}"
     r"|(=\?=|=!=|[=!<>]=|&&|\|\||\?\s*+:|\S)",
+    re.ASCII | re.DOTALL,
+)
+_OPERATOR = re.compile(
+    rf"{_NATIVE_STRING}|{_COMMENT}|{_QUOTED_NAME}|{_UNCLOSED}"
+    r"|([=!<>][?!]?=|&&|\|\||[-+*/%<>&|^?!~\[]|\.(?![0-9])|(?i:is(?:nt)?)\b)",
     re.ASCII | re.DOTALL,
 )
 
@@ -96,6 +105,13 @@ def to_native(text: str, *, long_form: bool) -> str:
     return _SURROGATE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:03o}", reveal(text))
 
 
+def has_too_many_operators(native: str) -> bool:
+    if len(native) <= MAX_OPERATORS:
+        return False
+    operators = (match for match in _OPERATOR.finditer(native) if match[1])
+    return any(islice(operators, MAX_OPERATORS, None))
+
+
 def target_as_my(native: str) -> str:
     """Make `TARGET.x` mean the ad that the expression is evaluated in."""
 
@@ -119,18 +135,17 @@ class Mentions(NamedTuple):
     """The clock or chance has a say."""
     external: bool
     """It reads the machine's accounts, so its result must not be kept."""
-    operators: int
 
 
 def mentions(native: str) -> Mentions:
     names: dict[str, None] = {}
     whole_ad = varies = external = False
-    operators = 0
-    for word, after, quoted, operator in TOKEN.findall(native):
+    for token in TOKEN.finditer(native):
+        word, after, quoted, _ = token.groups("")
         name = (word or quoted[1:-1]).lower()
         if not name:
-            operators += operator not in ("", ",", ";", "=")
-        elif after.startswith("("):
+            continue
+        if after.startswith("("):
             whole_ad |= name == "eval"
             external |= name == "userhome"
             varies |= name in _ALWAYS_VARYING
@@ -141,6 +156,4 @@ def mentions(native: str) -> Mentions:
             varies |= name == "currenttime"
             whole_ad |= "\\" in name
             names[name] = None
-        else:
-            operators += name.startswith("is")
-    return Mentions(tuple(names), whole_ad, varies, external, operators)
+    return Mentions(tuple(names), whole_ad, varies, external)

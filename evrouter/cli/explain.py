@@ -74,14 +74,15 @@ def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -
 
 def _read_ad(file: BinaryIO) -> Ad:
     text = file.read().decode("utf-8-sig", "surrogateescape")
+    source = getattr(file, "name", "standard input")
     try:
         ad = parse_long_form(text)
     except ExpressionError as error:
-        raise ExpressionError(f"{file.name}: {error}") from None
+        raise ExpressionError(f"{source}: {error}") from None
     if not ad:
-        raise ExpressionError(f"{file.name} holds no job")
+        raise ExpressionError(f"{source} holds no job")
     if sum(line.partition("=")[0].strip().lower() == "procid" for line in text.split("\n")) > 1:
-        raise ExpressionError(f"{file.name} holds several jobs; give it one")
+        raise ExpressionError(f"{source} holds several jobs; give it one")
     return ad
 
 

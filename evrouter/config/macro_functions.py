@@ -68,10 +68,10 @@ def as_real(text: str) -> float | None:
     return float(number) if isinstance(number, int | float) else None
 
 
-def pasted(value: Value, expression: Expression, other_text: str) -> str:
-    """The macro text for a result: protected unless the administrator wrote all of it."""
+def pasted(value: Value, other_text: str, from_job: bool) -> str:
+    """The macro text for a result: a string without its quotes, or else `other_text`."""
     text = value.scalar if isinstance(value.scalar, str) else other_text
-    return text if expression.is_constant and not is_protected(expression.text) else protect(text)
+    return protect(text) if from_job else text
 
 
 def _constant(text: str) -> Scalar:
@@ -151,7 +151,7 @@ def _eval(scope: Scope, body: str) -> str:
             return source
         raise _Unusable(f"{excerpt(source)} is not an expression") from None
     value = expression.value(scope.ad)
-    return pasted(value, expression, value.native)
+    return pasted(value, value.native, is_protected(source) or not expression.is_constant)
 
 
 def _substr(scope: Scope, body: str) -> str:

@@ -18,7 +18,8 @@ _MEMBER = re.compile(r"([A-Za-z_]\w*)\s*=(.*)", re.ASCII | re.DOTALL)
 _RULE = re.compile(r"(copy|delete|set|eval_set)_(.+)", re.IGNORECASE)
 _FILLER = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _EXPRESSIONS = {name.lower() for name in EXPRESSION_SETTINGS} - {"sendidtokens"}
-_NOT_VARIABLES = {"name", "requirements", "targetuniverse", "overrideroutingentry"}
+# The stock router refuses a variable called queue; expressions have its value written out.
+_NOT_VARIABLES = {"queue", "name", "requirements", "targetuniverse", "overrideroutingentry"}
 _UNIVERSE_NAMES = {number: name for name, number in UNIVERSES.items()}
 _MAX_INLINED = 1 << 20
 

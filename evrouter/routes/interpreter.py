@@ -7,7 +7,8 @@ from evrouter.ads import expression as classads
 from evrouter.ads.ad import Ad, unquote
 from evrouter.ads.cache import BoundedCache
 from evrouter.ads.expression import Expression, ExpressionError, excerpt
-from evrouter.ads.syntax import ATTRIBUTE_NAME, is_protected, protect
+from evrouter.ads.structure import without_trailing_text
+from evrouter.ads.syntax import ATTRIBUTE_NAME, is_protected, protect, to_native
 from evrouter.config.macro_functions import pasted
 from evrouter.config.macros import Expander, MacroError
 from evrouter.config.table import ConfigTable
@@ -198,9 +199,12 @@ class Interpreter:
         if expression is None:
             self._skip(command, command.name, f"not a valid expression: {excerpt(argument)}")
             return
+        if expression.text != argument:
+            self._skip(command, command.name, f"all after {excerpt(expression.text)}")
         value = expression.value(self._ad)
         if command.keyword == "EVALMACRO":
-            self._variables.own[command.name.lower()] = pasted(value, expression, value.text)
+            from_job = is_protected(argument) or not expression.is_constant
+            self._variables.own[command.name.lower()] = pasted(value, value.text, from_job)
             return
         text = value.text
         if isinstance(value.scalar, float) and text[0] != "r" and float(text) != value.scalar:
@@ -219,11 +223,20 @@ class Interpreter:
 
 
 def native_expression(text: str) -> Expression | None:
-    """The expression of an EVALSET or EVALMACRO, or None if it is not valid."""
+    """The expression of an EVALSET or EVALMACRO, or None if it is not valid.
+
+    Unlike SET, these ignore what follows a complete expression; `.text` is then the shorter.
+    """
     if text in _expressions:
         return _expressions.get(text)
-    try:
-        expression = Expression(text, long_form=False, as_target=False)
-    except ExpressionError:
-        expression = None
+    expression = _try_native(text)
+    if expression is None:
+        expression = _try_native(without_trailing_text(to_native(text, long_form=False)))
     return _expressions.remember(text, expression, 3 * len(text))
+
+
+def _try_native(text: str) -> Expression | None:
+    try:
+        return Expression(text, long_form=False, as_target=False)
+    except ExpressionError:
+        return None

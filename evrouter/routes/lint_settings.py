@@ -28,6 +28,10 @@ _OLD_RULES = {"set_": "SET", "eval_set_": "EVALSET", "copy_": "COPY", "delete_":
 def check_settings(scope: Scope) -> Iterator[Finding]:
     assignments = [line for line in scope.statements if isinstance(line, Assign)]
     for line in assignments:
+        if line.name.lower() == "queue":
+            yield scope.advice(
+                line, "evrouter allows a variable of this name; the stock router does not"
+            )
         if line.name.lower() not in _SETTINGS and not scope.is_used(line.name):
             yield from _unused(scope, line)
     if scope.route is None:

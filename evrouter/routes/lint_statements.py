@@ -7,6 +7,7 @@ from evrouter.ads.expression import Expression, ExpressionError, canonical, exce
 from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 from evrouter.config.macros import MacroError, without_macros
+from evrouter.routes.interpreter import native_expression
 from evrouter.routes.lint_choice import bare_user, missing_from_copy
 from evrouter.routes.lint_finding import Finding
 from evrouter.routes.lint_scope import FROM_THE_JOB, Scope, pasted_attributes
@@ -80,6 +81,9 @@ def _command(scope: Scope, line: Command) -> Iterator[Finding]:
         if line.keyword not in _STORING:
             needed += [found.name for found in references(expression.native)]
         yield from _meaning(scope, line, expression)
+    elif text and line.keyword not in _STORING and (head := native_expression(text)):
+        if FROM_THE_JOB not in text and not text[len(head.text) :].lstrip().startswith("#"):
+            yield scope.error(line, f"all after {excerpt(head.text)} is ignored")
     elif text is not None and _is_surely_invalid(scope, line, text, unset):
         why = f"nothing sets $({unset[0]})" if unset else "not a valid ClassAd expression"
         yield scope.error(line, f"is skipped: {why}")
@@ -181,6 +185,7 @@ def _pasted_text(scope: Scope, line: Command) -> Iterator[Finding]:
     if names:
         yield scope.advice(
             line,
-            f"if a job's {' or '.join(dict.fromkeys(names))} holds a quote or `$(`, evrouter keeps it "
-            "as text but the stock router does not; EVALSET with strcat() is safe in both",
+            f"if a job's {' or '.join(dict.fromkeys(names))} holds a quote or `$(`, evrouter "
+            "keeps it as text but the stock router does not; "
+            "EVALSET with strcat() is safe in both",
         )

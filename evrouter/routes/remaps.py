@@ -3,7 +3,8 @@
 import re
 
 MAX_REMAPS = 128
-_PIECE = re.compile(r"\\(.)|([=;])|([^\\=;]+)", re.DOTALL)
+_SEMICOLON = re.compile(r"(?<!\\);")
+_EQUALS = re.compile(r"(?<!\\)=")
 
 
 def remapped(rules: str, path: str) -> str:
@@ -25,14 +26,10 @@ def remapped(rules: str, path: str) -> str:
 
 def _parse(rules: str) -> dict[str, str]:
     targets: dict[str, str] = {}
-    fields = [""]
-    for escaped, sign, plain in _PIECE.findall(rules + ";"):
-        if sign == ";":
-            if len(fields) == 2:
-                targets.setdefault(*fields)
-            fields = [""]
-        elif sign and len(fields) == 1:
-            fields.append("")
-        else:
-            fields[-1] += escaped or sign or "".join(plain.split())
+    for rule in _SEMICOLON.split(rules.replace("\t", "")):
+        name, *target = _EQUALS.split(rule, maxsplit=1)
+        if target:
+            targets.setdefault(
+                name.replace("\\=", "=").strip(), target[0].replace("\\;", ";").strip()
+            )
     return targets
