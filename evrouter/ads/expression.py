@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from evrouter.ads import syntax
 from evrouter.ads.ad import Ad, unquote
 from evrouter.ads.cache import BoundedCache
-from evrouter.ads.encoding import decode
+from evrouter.ads.encoding import decode, one_line
 from evrouter.errors import EvrouterError
 
 Scalar = bool | int | float | str | None
@@ -307,9 +307,9 @@ def _member(name: str, text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    """`text`, short enough for a message."""
+    """`text`, short and printable enough for a message."""
     text = syntax.reveal(text).strip()
-    return (text if len(text) <= 200 else text[:200] + "...") or "(nothing)"
+    return one_line(text, 200) + ("..." if len(text) > 200 else "") or "(nothing)"
 
 
 def native_string(text: str) -> str:

@@ -99,7 +99,7 @@ def _next_entry(text: str, defaults: Ad) -> tuple[str | None, bool, list[str], s
     body, rest = [*_END_OF_ENTRY.split(text, maxsplit=1), ""][:2]
     named = _NAME_LINE.search(body)
     if not named:
-        raise ConfigError(f"expected `[` or a route with a NAME at: {excerpt(one_line(text))}")
+        raise ConfigError(f"expected `[` or a route with a NAME at: {excerpt(text)}")
     lines = [line.strip() for line in _NAME_LINE.sub("", body).split("\n") if line.strip()]
     return named[1].strip(), True, lines, rest
 
