@@ -75,6 +75,7 @@ def _output(*command: str) -> str:
         raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode:
         reason = " ".join(done.stderr.decode("utf-8", "backslashreplace").split())
+        reason = reason.replace("\ufeff", "(a byte-order mark, which HTCondor does not accept)")
         reason = reason or f"{command[0]} exited with status {done.returncode}"
         raise ConfigError(f"cannot read HTCondor's configuration: {reason}")
     return decode(done.stdout)

@@ -87,6 +87,7 @@ def test_a_local_name_reaches_user_maps(configure: Configure) -> None:
     ("text", "message"),
     [
         ("A = 1\nnot a setting\n", "Line 2"),
+        ("\ufeffA = 1\n", "byte-order mark"),
         ("LOCAL_CONFIG_FILE = /no/such/file\n", "/no/such/file"),
     ],
 )
