@@ -2,6 +2,8 @@
 
 import difflib
 import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from evrouter.config.hooks import SETTING_NAMES
 from evrouter.config.table import ConfigTable
@@ -16,7 +18,7 @@ _STOCK = """
 _OURS = """
     METRICS_ADDRESS STATE_DIR SCHEDD1_EVENT_LOG SCHEDD2_EVENT_LOG HOOK_TIMEOUT HOOK_ATTEMPTS
     HOOK_CONCURRENCY UPDATE_INTERVAL RESYNC_INTERVAL ROUTE_HISTORY_LENGTH COOL_DOWN
-    THROTTLE_INTERVAL CLAIM_ANY_UNIVERSE MAX_AD_SIZE MAX_WORKERS
+    THROTTLE_INTERVAL CLAIM_ANY_UNIVERSE MAX_AD_SIZE MAX_WORKERS HISTORY_SIZE
 """
 KNOWN = frozenset(
     [f"JOB_ROUTER_{name}" for name in _STOCK.split()]
@@ -45,16 +47,29 @@ _WHY_UNUSED = {
 }
 
 
+class Unused(NamedTuple):
+    name: str
+    why: str
+    kind: Literal["misspelt", "stock only", "unknown"]
+
+
 def unused_settings(config: ConfigTable) -> list[str]:
     """A message for each."""
-    messages = [_message(config, name) for name in _unread(config)]
-    return [message for message in messages if message]
+    return [
+        f"{name} ({config.origin(name)}) has no effect: {why}"
+        for name, why, _ in find_unused(config)
+    ]
 
 
-def misspelt_settings(config: ConfigTable) -> dict[str, str]:
-    """Each setting that nothing reads and that is close to a real one, with the likely name."""
-    guesses = {name: _likely_name(name.upper()) for name in _unread(config)}
-    return {name: guess for name, guess in guesses.items() if guess}
+def find_unused(config: ConfigTable) -> Iterator[Unused]:
+    for name in _unread(config):
+        upper = name.upper()
+        if why := _WHY_UNUSED.get(upper.removeprefix("JOB_ROUTER_")):
+            yield Unused(name, why, "stock only")
+        elif guess := _likely_name(upper):
+            yield Unused(name, f"did you mean {guess}?", "misspelt")
+        elif upper.startswith(("JOB_ROUTER_", "EVROUTER_")):
+            yield Unused(name, "there is no such setting", "unknown")
 
 
 def _unread(config: ConfigTable) -> list[str]:
@@ -72,8 +87,6 @@ def _unread(config: ConfigTable) -> list[str]:
 
 
 def _likely_name(name: str) -> str | None:
-    if name.removeprefix("JOB_ROUTER_") in _WHY_UNUSED:
-        return None
     if close := difflib.get_close_matches(name, KNOWN, 1, 0.88):
         return close[0]
     hook = _KEYWORD_SETTING.fullmatch(name)
@@ -81,12 +94,3 @@ def _likely_name(name: str) -> str | None:
     if hook and close:
         return f"{hook[1]}_HOOK_{close[0]}"
     return None
-
-
-def _message(config: ConfigTable, name: str) -> str | None:
-    guess = _likely_name(name.upper())
-    if not guess and not name.upper().startswith(("JOB_ROUTER_", "EVROUTER_")):
-        return None
-    why = _WHY_UNUSED.get(name.upper().removeprefix("JOB_ROUTER_"), "there is no such setting")
-    advice = f"did you mean {guess}?" if guess else why
-    return f"{name} ({config.origin(name)}) has no effect: {advice}"

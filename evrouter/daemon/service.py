@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -9,8 +10,11 @@ from functools import partial
 from importlib.metadata import version
 
 from evrouter.config.load import activate_bindings, load_config
+from evrouter.config.state_dir import history_size
+from evrouter.control.protocol import Report
 from evrouter.daemon import gauges, systemd
 from evrouter.daemon.configuration import Configuration
+from evrouter.daemon.control.state import LocalState, obey_pauses
 from evrouter.daemon.dry_run import DryRun
 from evrouter.daemon.router import Observer, Router
 from evrouter.errors import EvrouterError
@@ -30,8 +34,11 @@ class Service:
         self._router, self._local_name = Router(configuration, spawner), local_name
         self._configuration = configuration
         self._ready = False
-        self._last_beat = time.monotonic()
+        self._started = self._last_beat = time.monotonic()
         self._reload_wanted = asyncio.Event()
+        self._reload_refusal: str | None = None
+        self._version = version("evrouter")
+        self._state = LocalState(self._router, self._about)
 
     async def run(self) -> None:
         router, settings = self._router, self._configuration.settings
@@ -42,8 +49,9 @@ class Service:
         router.metrics.reload_ok.set(1)
         probes = {"/healthz": self._health, "/readyz": self._readiness}
         http.serve(settings.metrics_address, router.metrics.registry, probes)
-        log.info("evrouter %s is starting as %s", version("evrouter"), settings.name)
+        log.info("evrouter %s is starting as %s", self._version, settings.name)
         self._configuration.report_new_problems()
+        await self._state.start()
         # Not later: systemd would time out while a schedd that is down is waited for.
         systemd.notify("READY=1", "STATUS=reading the job queue")
         async with asyncio.TaskGroup() as tasks:
@@ -59,6 +67,7 @@ class Service:
     async def stop(self) -> None:
         """Call once `run` has been cancelled."""
         await self._router.reconciler.stop()
+        self._state.stop()
         if self._ready:
             await self._router.collector_ad.withdraw()
 
@@ -83,7 +92,7 @@ class Service:
             if self._ready:
                 await self._router.dispatch.takes_a_turn()
             self._last_beat = time.monotonic()
-            problems = "; ".join(self._router.problems())
+            problems = "; ".join(self._problems())
             status = problems or f"following {len(self._router.places.held)} pairs"
             systemd.notify("WATCHDOG=1", f"STATUS={status}")
 
@@ -95,11 +104,15 @@ class Service:
             systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             try:
                 config = await asyncio.to_thread(load_config, self._local_name)
+                history_bytes = history_size(config)
                 self._configuration.replace_with(Configuration(config))
             except EvrouterError as error:
+                self._reload_refusal = f"the last reload was refused: {error}"
                 router.metrics.reload_ok.set(0)
                 log.error("reload refused, and the last good configuration stays: %s", error)
             else:
+                self._reload_refusal = None
+                self._state.limit_history(history_bytes)
                 activate_bindings(self._local_name, config)
                 gauges.export_configuration(router.metrics, self._configuration, router.places)
                 router.metrics.reload_ok.set(1)
@@ -110,10 +123,23 @@ class Service:
                 log.info("reloaded, with %d routes", len(self._configuration.table.routes))
             systemd.notify("READY=1")
 
+    def _problems(self) -> list[str]:
+        return [*self._router.problems(), *self._state.problems()]
+
+    def _about(self) -> Report:
+        problems = [*self._problems(), self._reload_refusal, *self._configuration.table.problems]
+        return {
+            "version": self._version,
+            "pid": os.getpid(),
+            "ready": self._ready,
+            "uptime_seconds": round(time.monotonic() - self._started),
+            "problems": [str(problem) for problem in problems if problem],
+        }
+
     def _health(self) -> tuple[bool, str]:
         if time.monotonic() - self._last_beat > _UNHEALTHY_AFTER:
             return False, "the event loop has stalled"
-        return True, "\n".join(["ok", *self._router.problems()])
+        return True, "\n".join(["ok", *self._problems()])
 
     def _readiness(self) -> tuple[bool, str]:
         return self._ready, "ready" if self._ready else "\n".join(
@@ -125,6 +151,7 @@ async def dry_run(configuration: Configuration, spawner: Spawner) -> None:
     observer = Observer(configuration, spawner, read_only=True)
     rehearsal = DryRun(configuration, observer.copies, observer.places, observer.decisions)
     configuration.report_new_problems()
+    obey_pauses(observer)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(spawner.run())
         await _follow_queues(observer, tasks, rehearsal.look)

@@ -1,0 +1,95 @@
+"""Open the state folder, so that the daemon writes only where no user has a say."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from evrouter.errors import EvrouterError
+
+
+class StateFolderError(EvrouterError):
+    """The folder cannot be used. Routing does not need it."""
+
+
+class StateFolder:
+    """Held open: whoever owns its parent cannot swap it for another afterwards."""
+
+    def __init__(self, path: Path, trusted_uids: Collection[int], *, create: bool) -> None:
+        self.path = path
+        try:
+            self._descriptor = _open(path.absolute(), create)
+        except OSError as error:
+            raise self._error(f"cannot be opened: {error.strerror}") from None
+        status = os.fstat(self._descriptor)
+        if status.st_uid not in trusted_uids or status.st_mode & stat.S_IWOTH:
+            os.close(self._descriptor)
+            raise self._error(
+                "must belong to root, condor or the daemon, and not be world-writable"
+            )
+
+    def file(self, name: str) -> Path:
+        """A path for this process only. It is short enough for a socket."""
+        return Path(f"/proc/self/fd/{self._descriptor}/{name}")
+
+    def lock(self) -> None:
+        """Keep other routers out until the process ends."""
+        try:
+            lock = os.open(self.file("lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise self._error("is in use by another router") from None
+        except OSError as error:
+            raise self._error(f"cannot be written: {error.strerror}") from None
+
+    def read(self, name: str) -> bytes:
+        with open(os.open(self.file(name), os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            return file.read()
+
+    def replace(self, name: str, content: bytes) -> None:
+        """After a crash, the file has all of the old content or all of the new."""
+        draft = self.file(f"{name}.new")
+        draft.unlink(missing_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.file(name))
+        os.fsync(self._descriptor)
+
+    def _error(self, why: str) -> StateFolderError:
+        return StateFolderError(f"the state folder {self.path} (EVROUTER_STATE_DIR) {why}")
+
+
+def _open(path: Path, create: bool) -> int:
+    """Go down one folder at a time, following only the links of root and of this account."""
+    here = os.open("/", os.O_PATH)
+    try:
+        for name in path.parts[1:]:
+            here, parent = _enter(here, name, create), here
+            os.close(parent)
+        return os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=here)
+    finally:
+        os.close(here)
+
+
+def _enter(parent: int, name: str, create: bool) -> int:
+    try:
+        status = os.lstat(name, dir_fd=parent)
+    except FileNotFoundError:
+        if not create:
+            raise
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(name, 0o755, dir_fd=parent)
+        made = os.open(name, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        os.fchmod(made, 0o755)  # whatever the umask: every user must reach the socket
+        return made
+    is_link = stat.S_ISLNK(status.st_mode)
+    if is_link and status.st_uid not in (0, os.geteuid()):
+        raise OSError(errno.EPERM, f"{name} is another account's symbolic link")
+    return os.open(
+        name, os.O_PATH | os.O_DIRECTORY | (0 if is_link else os.O_NOFOLLOW), dir_fd=parent
+    )
