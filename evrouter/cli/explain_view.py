@@ -2,10 +2,9 @@
 
 from itertools import groupby
 
-import click
-
-from evrouter.ads.encoding import one_line
-from evrouter.routes.explain import Report
+from evrouter.cli.history import show_events
+from evrouter.cli.output import say
+from evrouter.control.protocol import Report
 from evrouter.routes.rewrite import ROUTER
 
 _VALUE_WIDTH = 300
@@ -13,48 +12,62 @@ _VALUE_WIDTH = 300
 
 def show_explanation(routes: Report, changes: Report | None) -> None:
     """A route's entry may carry `blocked`: why it cannot take a job that it matches."""
-    _say(_verdict(routes, changes), bold=True)
+    say(_verdict(routes, changes), bold=True)
     show_routes(routes)
     if changes:
         show_changes(changes)
 
 
+def show_live(report: Report) -> None:
+    say(report["summary"].removesuffix(".") + ".", bold=True)
+    for note in report["notes"]:
+        say(f"  {note}", fg="yellow")
+    if report["history"]:
+        say("")
+        show_events(report["history"])
+    show_routes(report)
+    if changes := report["changes"]:
+        show_changes(changes)
+        if changes["error"]:
+            say(f"The route fails on this job: {changes['error']}", fg="red")
+
+
 def show_routes(report: Report) -> None:
     if constraint := report["source_constraint"]:
-        _say("")
+        say("")
         _show_test("Source constraint", constraint)
     for route in report["routes"]:
-        _say("")
+        say("")
         _show_test(f"Route {route['name']}", route)
     for problem in report["problems"]:
-        _say("")
-        _say(problem, fg="red")
+        say("")
+        say(problem, fg="red")
 
 
 def show_changes(report: Report) -> None:
-    _say("")
+    say("")
     subject = "the job" if report["in_place"] else "the copy"
-    _say(f"Changes to {subject}" if report["changes"] else f"No change to {subject}", bold=True)
+    say(f"Changes to {subject}" if report["changes"] else f"No change to {subject}", bold=True)
     for (where, statement), group in groupby(
         report["changes"], lambda change: (change["where"], change["statement"])
     ):
         changes = list(group)
-        _say(f"  {where}: {_short(statement)}", fg="cyan")
+        say(f"  {where}: {_short(statement)}", fg="cyan")
         if where == ROUTER:
             changes = _summarise(changes, "dropped", {None})
             changes = _summarise(changes, "cleared", {"0", "0.0", "false"})
         for change in changes:
             if change["skipped"]:
-                _say(f"      skipped: {change['skipped']}", fg="yellow")
+                say(f"      skipped: {change['skipped']}", fg="yellow")
             else:
                 before, after = _short(change["before"]), _short(change["after"])
-                _say(f"      {change['attribute']}: {before} -> {after}")
+                say(f"      {change['attribute']}: {before} -> {after}")
 
 
 def _summarise(changes: list[Report], verb: str, values: set[str | None]) -> list[Report]:
     """Name the routine changes on one line, and return the others."""
     if names := [change["attribute"] for change in changes if change["after"] in values]:
-        _say(f"      {verb}: {', '.join(names)}")
+        say(f"      {verb}: {', '.join(names)}")
     return [change for change in changes if change["after"] not in values]
 
 
@@ -84,18 +97,14 @@ def _show_test(title: str, test: Report) -> None:
         outcome, colour = f"matches, but {test['blocked']}", "yellow"
     else:
         outcome, colour = "matches", "green"
-    _say(f"{title} ({test['where']}): {outcome}", fg=colour)
+    say(f"{title} ({test['where']}): {outcome}", fg=colour)
     for failing in test["failing"]:
-        _say(f"  {_short(failing['clause'])}  is {_short(failing['value'])}")
+        say(f"  {_short(failing['clause'])}  is {_short(failing['value'])}")
         for name, value in failing["attributes"].items():
-            _say(f"      {name} is not set" if value is None else f"      {name} = {_short(value)}")
+            say(f"      {name} is not set" if value is None else f"      {name} = {_short(value)}")
 
 
 def _short(value: str | None) -> str:
     if value is None:
         return "(not set)"
     return value if len(value) <= _VALUE_WIDTH else value[:_VALUE_WIDTH] + "..."
-
-
-def _say(text: str, fg: str | None = None, bold: bool | None = None) -> None:
-    click.secho(one_line(text, 4000), fg=fg, bold=bold)

@@ -4,9 +4,30 @@ import importlib
 
 import click
 
+from evrouter.ads.encoding import one_line
+from evrouter.control.protocol import CommandError
 from evrouter.errors import EvrouterError
 
-_COMMANDS = ("run", "explain", "convert")
+# Each command's module.
+_COMMANDS = {
+    "run": "run",
+    "check": "check",
+    "status": "status",
+    "jobs": "jobs",
+    "explain": "explain",
+    "history": "history",
+    "pause": "pause",
+    "resume": "pause",
+    "convert": "convert",
+}
+_EPILOG = """\b
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 the daemon does not answer,
+4 no such job or route, 5 not permitted.
+
+\b
+Completion in bash (or zsh_source, fish_source):
+  eval "$(_EVROUTER_COMPLETE=bash_source evrouter)"
+"""
 
 
 class _Commands(click.Group):
@@ -17,18 +38,23 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(
-            importlib.import_module(f"evrouter.cli.{cmd_name}"), cmd_name
+            importlib.import_module(f"evrouter.cli.{_COMMANDS[cmd_name]}"), cmd_name
         )
         return command
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except CommandError as error:
+            click.echo(f"Error: {one_line(str(error))}", err=True)
+            ctx.exit(error.exit_code)
         except EvrouterError as error:
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="evrouter")
 @click.option(
     "--local-name",

@@ -1,0 +1,68 @@
+"""`check`, with and without a schedd."""
+
+import json
+
+import pytest
+
+from deploy.pool import Pool, Router
+from tests.support.commands import text
+from tests.support.routing import ROUTES
+
+
+@pytest.fixture
+def unstarted(condor):
+    pool = Pool(condor, ROUTES)
+    yield pool
+    pool.close()
+
+
+def findings(pool, exit_code):
+    done = Router(pool).cli("check", "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["ok"]) == (exit_code, exit_code == 0)
+    return answer["findings"]
+
+
+def test_a_sound_configuration_needs_no_schedd(unstarted):
+    unstarted.configure("JOB_ROUTER_DEBUG = D_FULLDEBUG")
+    assert findings(unstarted, 0) == []
+    shown = text(Router(unstarted), "check")
+    assert "authentication was not tested" in shown and "--verbose" in shown
+    assert not (unstarted.dir / "evrouter").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "severity", "words"),
+    [
+        ("JOB_ROUTER_POLING_PERIOD = 5", "error", "did you mean JOB_ROUTER_POLLING_PERIOD?"),
+        ("SITE_HOOK_TRANSLATE = /bin/cat", "error", "did you mean SITE_HOOK_TRANSLATE_JOB?"),
+        ("SITE_HOOK_JOB_CLEANUP = $(LOG)/missing", "error", "No such file"),
+        ("SITE_HOOK_JOB_CLEANUP = $(LOCAL_DIR)/condor_config", "error", "not an executable"),
+        ("EVROUTER_HOOK_ATTEMPTS = 0\nA_HOOK_JOB_CLEANUP = /bin/true", "error", "at least 1"),
+        ("EVENT_LOG = $(LOG)", "error", "cannot be read"),
+        ("JOB_ROUTER_HOOK_KEYWORD = NONE", "advice", "NONE_HOOK_"),
+        ("JOB_ROUTER_ROUTE_wait = Requirements = true", "error", "REQUIREMENTS"),
+        ("this is no setting", "error", "cannot read HTCondor's configuration"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(unstarted, setting, severity, words):
+    unstarted.configure(setting)
+    [finding] = findings(unstarted, int(severity == "error"))
+    assert finding["severity"] == severity and words in finding["message"]
+    assert "50-local" in finding["where"] + finding["message"]
+
+
+def test_an_event_log_that_is_off_is_only_advice(unstarted):
+    unstarted.configure("EVENT_LOG =")
+    [finding] = findings(unstarted, 0)
+    assert finding["severity"] == "advice" and "EVENT_LOG is not set" in finding["message"]
+
+
+@pytest.mark.main_path
+def test_authentication_is_tried_on_a_running_schedd(make_pool):
+    pool = make_pool(ROUTES)
+    assert findings(pool, 0) == []
+    assert "not tested" not in text(Router(pool), "check")
+    pool.configure("JOB_ROUTER.SEC_DEFAULT_AUTHENTICATION_METHODS = PASSWORD")
+    [finding] = findings(pool, 1)
+    assert "authenticate" in finding["message"].lower()

@@ -1,0 +1,87 @@
+"""`pause` and `resume`, and the state folder that they rely on."""
+
+import json
+import stat
+
+import pytest
+
+from tests.support.commands import explained, report, state_folder, text
+from tests.support.routing import ROUTES, copy_of, finished, job, route, wait_for
+from tests.support.waiting import wait_until
+
+
+@pytest.mark.main_path
+def test_a_pause_stops_only_new_jobs_and_survives_a_crash(make_pool, start_router):
+    pool = make_pool(ROUTES + route("spare", requirements='Want == "wait"'))
+    router = start_router(pool)
+    gate = pool.dir / "gate"
+    script = pool.script("gated", f"until [ -e {gate} ]; do sleep 0.1; done")
+    [running] = pool.submit(job("run", extra=f"executable = {script}"))
+    wait_for(pool, running, JobStatus=2)
+
+    assert text(router, "pause", "RUN") == "Route run is paused.\n"
+    assert not report(router, "pause", "run")["changed"]
+    [waiting] = pool.submit(job("run"))
+    gate.touch()
+    assert finished(pool, running)["ExitCode"] == 0
+    assert json.loads((state_folder(pool) / "pauses.json").read_text())["version"] == 1
+
+    router.kill()
+    router.start()
+    explained(router, waiting, "paused")
+    assert router.metric("evrouter_route_paused", route="run") == 1
+    assert router.metric("evrouter_jobs_routed_total") == 0
+    assert "paused by" in text(router, "status")
+
+    text(router, "pause", "wait")
+    [diverted] = pool.submit(job())
+    assert pool.job(copy_of(pool, diverted))["RouteName"] == "spare"
+
+    typo = router.cli("resume", "runn")
+    assert typo.returncode == 4 and "did you mean run?" in typo.stderr
+    assert text(router, "resume", "run") == "Route run is resumed.\n"
+    assert finished(pool, waiting)["ExitCode"] == 0
+    router.stop()
+    router.start()
+    assert [r["name"] for r in report(router, "status")["routes"] if r["paused"]] == ["wait"]
+
+
+def test_pauses_that_cannot_be_read_or_saved_are_reported(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    file = state_folder(pool) / "pauses.json"
+    file.parent.mkdir(parents=True)
+    file.write_text("{ torn")
+    router = start_router(pool)
+    assert "pauses.json cannot be read" in report(router, "status")["problems"][0]
+
+    file.unlink()
+    file.mkdir()
+    unsaved = router.cli("pause", "wait")
+    assert unsaved.returncode == 1 and "only until a restart" in unsaved.stderr
+    assert router.metric("evrouter_route_paused", route="wait") == 1
+
+    router.stop()
+    file.rmdir()
+    file.write_text(newer := '{"version": 2, "routes": []}')
+    router.start()
+    assert "newer release" in router.cli("pause", "wait").stderr
+    assert file.read_text() == newer
+
+
+def test_commands_find_a_long_folder_that_only_systemd_named(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    folder = pool.dir / ("deep" * 30) / "state"
+    router = start_router(pool, env={"STATE_DIRECTORY": str(folder)})
+    del router.env["STATE_DIRECTORY"]
+    assert report(router, "pause", "wait")["not_saved"] is None
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o755
+    assert (folder / "pauses.json").exists() and not state_folder(pool).exists()
+
+
+def test_routing_goes_on_without_a_state_folder(make_pool, start_router):
+    pool = make_pool(ROUTES + "EVROUTER_STATE_DIR = $(LOCAL_DIR)/condor_config/state\n")
+    router = start_router(pool)
+    assert copy_of(pool, pool.submit(job())[0])
+    wait_until(lambda: "EVROUTER_STATE_DIR" in router.log)
+    assert "state folder" in router.get("/healthz").text
+    assert router.cli("status").returncode == 3
