@@ -1,6 +1,9 @@
 """A write to a job's ad, as data."""
 
+import re
 from typing import NamedTuple
+
+_UNFIT = re.compile("[\0\n\r\udc80-\udcff]")
 
 
 class EditStage(NamedTuple):
@@ -12,3 +15,8 @@ class EditStage(NamedTuple):
 
     values: dict[str, str]
     only_if: str | None = None
+
+
+def fits_an_edit(value: str) -> bool:
+    """A schedd takes no line break, and the bindings edit only in UTF-8."""
+    return _UNFIT.search(value) is None

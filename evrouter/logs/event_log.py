@@ -14,7 +14,7 @@ _FIELD = rb"Cluster|Proc|EventTypeNumber"
 _PART = re.compile(
     # Not tied to the start of a line: a torn event leaves the next one in mid-line.
     rb"(\d{3}) \((\d{1,10})\.(\d{1,10})\.\d{1,10}\) "
-    rb'|"(' + _FIELD + rb')"(?::\s?|><i>)(-?\d{1,10})'
+    rb'|"(' + _FIELD + rb')"(?::\s?|><i>)(-?\d{1,10})(?=[,<\r\n]|$)'
     rb"|(?:\{\r?$|<c>)",
     re.MULTILINE,
 )

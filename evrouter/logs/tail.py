@@ -43,7 +43,12 @@ class Tail:
 
     @property
     def unread_bytes(self) -> int:
-        return 0 if self._fd is None else max(0, os.fstat(self._fd).st_size - self._position)
+        """Safe to read from another thread, where the file may be closed at any moment."""
+        fd = self._fd
+        try:
+            return 0 if fd is None else max(0, os.fstat(fd).st_size - self._position)
+        except OSError:
+            return 0
 
     def skip_to_end(self) -> None:
         if self._open():

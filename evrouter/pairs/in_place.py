@@ -1,11 +1,9 @@
 """`EditJobInPlace`: the route changes the job itself, and nothing is claimed or copied."""
 
-import re
-
 import msgspec
 
 from evrouter.ads.ad import UNDEFINED, Ad, quote
-from evrouter.ads.edit import EditStage
+from evrouter.ads.edit import EditStage, fits_an_edit
 from evrouter.ads.expression import canonical
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 from evrouter.config.hooks import HookType
@@ -16,8 +14,6 @@ from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.foreign_values import IMMUTABLE, may_set
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
-
-_UNWRITABLE = re.compile("[\0\n\r\udc80-\udcff]")
 
 
 def next_step(now: Situation, original: Ad) -> steps.Step:
@@ -47,7 +43,7 @@ def changes(original: Ad, edited: Ad, *, from_hook: bool) -> dict[str, str]:
     for name, value in values.items():
         if name.lower() in IMMUTABLE or not ATTRIBUTE_NAME.fullmatch(name):
             raise EvrouterError(f"{name} cannot be changed in place")
-        if _UNWRITABLE.search(value):
+        if not fits_an_edit(value):
             raise EvrouterError(f"the new value of {name} has a line break, or is not UTF-8")
     return values
 

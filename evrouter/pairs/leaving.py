@@ -15,6 +15,7 @@ from evrouter.pairs.situation import Situation
 from evrouter.pairs.steps import Purpose
 from evrouter.userlog.events import Kind
 
+_ABORT_LOGGED = "JobAbortEventLogged"
 _STAYS_IN_QUEUE = Expression(attr.LEAVE_IN_QUEUE)
 
 
@@ -78,7 +79,8 @@ def _end_claim(now: Situation, ending: Ending, original: Ad, *, half_claimed: bo
         # It may be running here, so its status is not ours to change.
         step = _log_hold(now, original)
     elif ending.outcome in DONE:
-        step = None
+        # It stays queued until the schedd's next periodic pass, and DAGMan may remove it by then.
+        step = _no_abort_event(now, original)
     else:
         step = _record(now, ending, original) or _restore_status(now, ending, original)
     return step or claiming.give_back(now, original, half_claimed=half_claimed)
@@ -94,9 +96,14 @@ def _abort(now: Situation, original: Ad) -> steps.Step | None:
         return log
     if _completed(original) and (log := status.log_once(now, original, Kind.TERMINATE)):
         return log
-    if not original.is_true("JobAbortEventLogged"):
-        return steps.Edit(Purpose.MIRROR, now.pair.job, [EditStage({"JobAbortEventLogged": "1"})])
-    return None
+    return _no_abort_event(now, original)
+
+
+def _no_abort_event(now: Situation, original: Ad) -> steps.Step | None:
+    """Keep the schedd from adding its own event to the final one that we have written."""
+    if original.is_true(_ABORT_LOGGED) or _ABORT_LOGGED in now.memory.altered:
+        return None
+    return steps.Edit(Purpose.MIRROR, now.pair.job, [EditStage({_ABORT_LOGGED: "1"})])
 
 
 def _record(now: Situation, ending: Ending, original: Ad) -> steps.Step | None:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # A call that scans the whole queue is followed by a rest this many times as long.
 SCAN_REST = 4
+_DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
 
 
 class UnreachableError(EvrouterError):
@@ -75,6 +76,8 @@ class ScheddLink:
         if address is None or self.problem:
             raise UnreachableError(f"{self.settings.label}: {self.problem}")
         lane = f"{self.settings.label} {lane}"
+        # A schedd that hangs would otherwise count as up until the call times out.
+        doubt = asyncio.get_running_loop().call_later(_DOUBT_AFTER, self._probe_unawaited)
         try:
             return await self._workers.call(owner, lane, make_call(address), result_type, timeout)
         except CallError:
@@ -82,6 +85,8 @@ class ScheddLink:
             if self._address != address:
                 raise UnreachableError(f"{self.settings.label} has restarted") from None
             raise
+        finally:
+            doubt.cancel()
 
     async def query(
         self, constraint: str, projection: tuple[str, ...] = (), limit: int = -1
@@ -118,16 +123,20 @@ class ScheddLink:
     async def _remove_group(self, jobs: list[JobId], reason: str, force: bool) -> None:
         await self.call(lambda at: calls.Remove(at, jobs, reason, force), type(None), "edit")
 
+    def _probe_unawaited(self) -> None:
+        self._probes(None).add_done_callback(lambda probe: probe.cancelled() or probe.exception())
+
     async def _probe(self, _: list[None]) -> None:
         settings = self.settings
         file = str(settings.address_file) if settings.address_file else None
         call = calls.Locate(file, settings.name, settings.pool, not self.read_only)
         try:
             self._address = await self._workers.call(
-                None, f"{settings.label} edit", call, calls.Address
+                None, f"{settings.label} probe", call, calls.Address, _PROBE_TIMEOUT
             )
         except CallError as error:
-            if str(error) != self.problem and CANNOT_WRITE not in str(error):
+            fatal = self._address is None and CANNOT_WRITE in str(error)
+            if str(error) != self.problem and not fatal:
                 log.warning("waiting for %s: %s", settings.label, error)
             self.problem = str(error)
             raise UnreachableError(f"{settings.label}: {error}") from None

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _NOT_CONNECTED = "Failed to connect"
 _MISSING = "nonexistent job"
 _NO_MATCH = "Unable to edit jobs matching constraint"
 _UNUSED_ID = "2147483647.0"
+_STALE_SESSION = "rejected our session"
 _ASSIGNMENT = re.compile(rb"^(\S+) = ", re.MULTILINE)
 
 
@@ -29,20 +31,36 @@ def connect(address: calls.Address) -> Any:
     return htcondor2.Schedd(location)
 
 
+def reaching(call: Callable[..., Any], *arguments: object, **named: object) -> Any:
+    """Repeat a call that never reached the schedd, as the first after its restart does not."""
+    try:
+        return call(*arguments, **named)
+    except htcondor2.HTCondorException as error:
+        if not str(error).startswith(_NOT_CONNECTED) and _STALE_SESSION not in str(error):
+            raise
+    return call(*arguments, **named)
+
+
 def locate(call: calls.Locate) -> calls.Address:
     address = _find(call)
     schedd = connect(address)
-    if not call.check_write or not _accepts_edits(schedd):
-        schedd.query("true", ["ClusterId"], limit=1)
+    if call.check_write and _accepts_edits(schedd):
+        return address
+    try:
+        reaching(schedd.query, "true", ["ClusterId"], limit=1)
+    except htcondor2.HTCondorException as error:
+        if "AUTHENTICATE" not in str(error):
+            raise
+    else:
         # Asked again, as the schedd may have come up between the two.
-        if call.check_write and not _accepts_edits(schedd):
-            theirs, ours = address.version.split()[1], htcondor2.version().split()[1]
-            raise EvrouterError(
-                f"{CANNOT_WRITE}: it answers queries but refuses edits. It runs HTCondor {theirs}"
-                f" and the bindings are {ours}. If those differ, install the htcondor package"
-                " that matches the schedd; otherwise see its log, and its SEC_* and ALLOW_WRITE"
-            )
-    return address
+        if not call.check_write or _accepts_edits(schedd):
+            return address
+    theirs, ours = address.version.split()[1], htcondor2.version().split()[1]
+    raise EvrouterError(
+        f"{CANNOT_WRITE} to the schedd. It runs HTCondor {theirs} and the bindings are {ours}."
+        " If those differ, install the htcondor package that matches the schedd."
+        " Otherwise see its log, and its SEC_* and ALLOW_WRITE settings"
+    )
 
 
 def _find(call: calls.Locate) -> calls.Address:
@@ -61,7 +79,7 @@ def _find(call: calls.Locate) -> calls.Address:
 def _accepts_edits(schedd: Any) -> bool:
     """Edit a job that cannot exist: only an authenticated client is told so."""
     try:
-        schedd.edit([_UNUSED_ID], "EvrouterProbe", "true")
+        reaching(schedd.edit, [_UNUSED_ID], "EvrouterProbe", "true")
     except htcondor2.HTCondorException as error:
         return _NOT_CONNECTED not in str(error)
     return True
@@ -69,7 +87,7 @@ def _accepts_edits(schedd: Any) -> bool:
 
 def query(call: calls.Query) -> list[calls.Row]:
     projection = call.projection and ["ClusterId", "ProcId", *call.projection]
-    ads = connect(call.address).query(call.constraint, projection, limit=call.limit)
+    ads = reaching(connect(call.address).query, call.constraint, projection, limit=call.limit)
     return [(JobId(ad["ClusterId"], ad["ProcId"]), _pack(ad)) for ad in ads]
 
 
@@ -103,7 +121,7 @@ def _set(
 ) -> dict[JobId, str]:
     selection = f"({only_if}) && {any_of(jobs)}" if only_if else [str(job) for job in jobs]
     try:
-        schedd.edit(selection, name, value)
+        reaching(schedd.edit, selection, name, value)
     except htcondor2.HTCondorException as error:
         message = one_line(str(error))
         if _NOT_CONNECTED in message:
@@ -133,7 +151,9 @@ def flush(call: calls.Flush) -> list[JobId]:
 
 def remove(call: calls.Remove) -> None:
     action = htcondor2.JobAction.RemoveX if call.force else htcondor2.JobAction.Remove
-    result = connect(call.address).act(action, [str(job) for job in call.jobs], call.reason)
+    # The bindings drop a reason that is not part of a tuple.
+    reason = (call.reason, 0)
+    result = connect(call.address).act(action, [str(job) for job in call.jobs], reason)
     if result is None or result["TotalPermissionDenied"]:
         raise EvrouterError("the schedd refused to remove a job")
 

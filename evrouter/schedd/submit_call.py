@@ -12,7 +12,7 @@ from evrouter.ads.ad import UNDEFINED, quote
 from evrouter.ads.job import Status
 from evrouter.pairs.attributes import INCOMPLETE
 from evrouter.schedd import calls
-from evrouter.schedd.queue_calls import connect
+from evrouter.schedd.queue_calls import connect, reaching
 
 
 def submit(call: calls.Submit) -> int:
@@ -20,13 +20,15 @@ def submit(call: calls.Submit) -> int:
     schedd = connect(call.address)
     with _environment(call.environment), _proxy_line(call.proxy) as proxy_line:
         description = htcondor2.Submit(call.description | proxy_line)
-        result = schedd.submit(description, spool=call.spool, itemdata=iter(call.items))
+        result = reaching(
+            lambda: schedd.submit(description, spool=call.spool, itemdata=iter(call.items))
+        )
         cluster: int = result.cluster()
         try:
             _complete(schedd, call, result)
         except Exception:
             with contextlib.suppress(htcondor2.HTCondorException):
-                schedd.act(htcondor2.JobAction.Remove, [f"{cluster}.0"], "could not be completed")
+                schedd.act(htcondor2.JobAction.Remove, [f"{cluster}.0"], ("it is incomplete", 0))
             raise
     return cluster
 
@@ -44,7 +46,7 @@ def _complete(schedd: Any, call: calls.Submit, result: Any) -> None:
 
 
 def retrieve(call: calls.Retrieve) -> None:
-    connect(call.address).retrieve([str(call.job)])
+    reaching(connect(call.address).retrieve, [str(call.job)])
 
 
 @contextlib.contextmanager

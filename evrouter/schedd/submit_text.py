@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable, Sequence
 
 from evrouter.ads.ad import UNDEFINED, Ad
+from evrouter.ads.edit import fits_an_edit
 from evrouter.ads.encoding import encode
 from evrouter.ads.job import Status
 from evrouter.ads.syntax import ATTRIBUTE_NAME
@@ -79,8 +80,8 @@ def submit_call(address: calls.Address, copies: Sequence[NewCopy]) -> calls.Subm
             for item, copy in zip(items, copies, strict=True):
                 item[f"column{number}"] = _escape(name, copy.ad.entries[key][1], environment)
         elif _is_late(value):
-            if not value.isprintable():
-                raise UnfitAdError(f"{name} has both $(DOLLAR) and bytes that are not text")
+            if not fits_an_edit(value):
+                raise UnfitAdError(f"{name} has both $(DOLLAR) and bytes that are not UTF-8")
             late_values[name] = value
             description[f"MY.{name}"] = UNDEFINED
         else:

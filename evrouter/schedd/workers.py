@@ -118,7 +118,7 @@ class Workers:
             self._metrics.schedd_errors.labels(label).inc()
             if isinstance(error, CallError):
                 raise
-            raise CallError(f"the worker failed: {error or 'it timed out'}") from None
+            raise CallError(f"the worker failed: {str(error) or 'no answer in time'}") from None
         finally:
             self._metrics.schedd_duration.labels(label).observe(time.monotonic() - started)
 

@@ -11,7 +11,7 @@ from evrouter.view.changes import Changes
 from evrouter.view.pacing import paced
 
 # Always written durably, so the log never lags behind in them.
-_COMPARED = ("GlobalJobId", "Managed", "ManagedManager", "RoutedFromJobId")
+_COMPARED = ("GlobalJobId", "Managed", "ManagedManager", "RoutedBy", "RoutedFromJobId")
 _SAMPLE = 100
 
 

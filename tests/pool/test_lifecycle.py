@@ -66,7 +66,7 @@ def test_removing_the_original_removes_the_copy_and_logs_one_abort(pool, stays):
     if stays:
         wait_for(pool, original, JobStatus=3, Managed="Schedd")
         pool.run("condor_qedit", original, "LeaveJobInQueue", "false")
-    assert finished(pool, original)["JobStatus"] == 3
+    assert "via condor_rm" in finished(pool, original)["RemoveReason"]
     assert events(pool.home() / "job.log", original) == [0, 1, 9]
     wait_until(lambda: pool.router.metric("evrouter_pairs") == 0)
 

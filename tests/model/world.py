@@ -1,0 +1,190 @@
+"""A model of one job in a schedd, and of a router that follows the lifecycle's every word.
+
+The router is a generator that pauses before each write, so anything can happen between two.
+"""
+
+import itertools
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.expression import Expression
+from evrouter.ads.job import JobId
+from evrouter.pairs import steps
+from evrouter.pairs.endings import Ending, Outcome
+from evrouter.pairs.lifecycle import decide
+from evrouter.pairs.memory import Memory, Stage
+from evrouter.pairs.pair import Claim, Pair, claim_of, has_ended, is_released, status_of
+from evrouter.pairs.situation import Situation
+from evrouter.routes.candidate import why_not_candidate
+from evrouter.userlog.events import Kind
+
+JOB = JobId(1, 0)
+IDLE, RUNNING, REMOVED, COMPLETED, HELD = range(1, 6)
+FINAL = (Kind.TERMINATE, Kind.ABORT)
+
+
+class Schedd:
+    def __init__(self):
+        self.ads = {JOB: Ad.of({"JobStatus": "1", "Owner": '"ann"', "UserLog": '"/log"'})}
+        self.left = {}
+        self.log = []
+        self.runs_here = False
+        self.unclaimed_results = 0  # finished copies that nobody has asked to discard
+        self._clusters = itertools.count(2)
+
+    @property
+    def original(self):
+        return self.ads.get(JOB)
+
+    @property
+    def external(self):
+        return self.original.get("Managed") == '"External"'
+
+    def copies(self, *statuses):
+        return [job for job, ad in self.ads.items() if job != JOB and status_of(ad) in statuses]
+
+    def running_or_idle_copies(self):
+        return [job for job, ad in self.ads.items() if job != JOB and not has_ended(ad)]
+
+    def write(self, job, name, value, only_if=None):
+        ad = self.ads.get(job)
+        if ad is None or (only_if and not Expression(only_if).holds(ad)):
+            return
+        if name == "JobStatus":
+            if status_of(ad) == REMOVED:
+                return
+            ad["LastJobStatus"] = ad.get("JobStatus")
+        ad[name] = value
+
+    def submit(self):
+        ad = {"JobStatus": "1", "LeaveJobInQueue": "JobStatus == 4", "Owner": '"ann"'}
+        self.ads[JobId(next(self._clusters), 0)] = Ad.of(ad)
+
+    def remove(self, job):
+        self.write(job, "JobStatus", "3")
+        if job == JOB and self.original and not self.external:
+            self.expel()
+
+    def expel(self):
+        if not self.original.is_true("JobAbortEventLogged"):
+            self.log.append(Kind.ABORT)
+        self.runs_here = False
+        self.left[JOB] = self.ads.pop(JOB)
+
+    def hold(self, job):
+        if status_of(self.ads[job]) in (IDLE, RUNNING):
+            self.write(job, "JobStatus", "5")
+            self.write(job, "HoldReasonCode", "1" if job == JOB else "21")
+            self.runs_here &= job != JOB
+
+    def tidy(self):
+        """The schedd's periodic pass."""
+        for job, ad in list(self.ads.items()):
+            if status_of(ad) not in (REMOVED, COMPLETED) or (job == JOB and self.external):
+                continue
+            ad["JobFinishedHookDone"] = "1"
+            if job == JOB and status_of(ad) == REMOVED:
+                self.expel()
+            elif not Expression("LeaveJobInQueue").holds(ad):
+                self.left[job] = self.ads.pop(job)
+
+    def append_event(self, kind, once):
+        same = FINAL if kind in FINAL else None
+        written = any(each in same for each in self.log) if same else self.log[-1:] == [kind]
+        if not (once and written):
+            self.log.append(kind)
+
+
+class Router:
+    def __init__(self, schedd, settings, hook_verdicts):
+        self.schedd, self.settings, self.hook_verdicts = schedd, settings, hook_verdicts
+        self.memory, self.copy, self.clock = Memory(), None, 1000.0
+        self.view, self.view_left = {}, {}
+        self.catch_up(adopting=True)
+        self.resting = False
+        self._life = self._live()
+
+    def catch_up(self, adopting=False):
+        self.view = {job: ad.copy() for job, ad in self.schedd.ads.items()}
+        self.view_left = dict(self.schedd.left)
+        original = self.view.get(JOB)
+        for job, ad in self.view.items():
+            if job == JOB or self.copy:
+                continue
+            leaving = status_of(ad) == REMOVED or (status_of(ad) == COMPLETED and is_released(ad))
+            named = original and original.string("RoutedToJobId") == str(job)
+            if (original and not leaving) or (
+                adopting and named and claim_of(original, "jobrouter") is Claim.OURS
+            ):
+                self.copy = job
+            elif not (status_of(ad) == COMPLETED and is_released(ad)):
+                self.schedd.remove(job)  # a stray
+                self.schedd.write(job, "LeaveJobInQueue", "false")
+
+    def advance(self):
+        next(self._life)
+
+    def _live(self):
+        while True:
+            gone = self.copy in self.view_left
+            copy = self.view_left[self.copy] if gone else self.view.get(self.copy)
+            pair = Pair(JOB, self.view.get(JOB), self.copy, copy, gone)
+            step = decide(Situation(pair, self.memory, self.settings, self.clock))
+            self.resting = False
+            match step:
+                case steps.Choose() if pair.original and not why_not_candidate(
+                    pair.original, "jobrouter"
+                ):
+                    self.memory = Memory(Stage.CHOSEN, "r", chosen_at=1)
+                case steps.Choose() | steps.Rest():
+                    self.resting = getattr(step, "until", None) is None
+                    self.clock += 1
+                case steps.Adopt():
+                    self.memory.stage = Stage.SUBMITTED
+                case steps.Conclude(ending):
+                    self.memory.ending = ending
+                case steps.Forget():
+                    self.memory, self.copy = Memory(), None
+                    self.catch_up()
+                case _:
+                    yield from self._perform(step)
+                    self.catch_up()
+                    self.memory.note(step, lambda: self.view.get(JOB))
+            yield
+
+    def _perform(self, step):
+        schedd, memory = self.schedd, self.memory
+        yield
+        match step:
+            case steps.Edit(_, job, stages):
+                for values, only_if in stages:
+                    for name, value in values.items():
+                        schedd.write(job, name, value, only_if)
+                        yield
+            case steps.Translate():
+                verdict = next(self.hook_verdicts)
+                if verdict == "ok":
+                    memory.translated = self.view[JOB]
+                else:
+                    refused = verdict == "refuse"
+                    memory.ending = Ending(Outcome.REFUSED if refused else Outcome.TRANSLATE_FAILED)
+            case steps.Submit():
+                schedd.submit()
+                yield
+                memory.stage = Stage.SUBMITTED
+            case steps.Finalize():
+                verdict = next(self.hook_verdicts)
+                if verdict == "ok":
+                    memory.stage = Stage.FINALIZED
+                elif verdict == "refuse":
+                    memory.hold_reason = "the hook kept failing"
+                else:
+                    schedd.unclaimed_results = 0
+                    memory.ending = Ending(Outcome.REROUTED)
+            case steps.Log(kind):
+                schedd.append_event(kind, once=not memory.knows_logs)
+            case steps.RemoveCopy(job):
+                schedd.remove(job)
+            case steps.RemoveOriginal(force=True):
+                if schedd.original and status_of(schedd.original) == REMOVED:
+                    schedd.expel()
+        yield

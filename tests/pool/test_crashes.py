@@ -1,0 +1,202 @@
+"""The daemon, its workers and the schedd can die at any moment."""
+
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from tests.support.hooks import ECHO_AD, add_hooks, is_alive, lines
+from tests.support.invariants import KEEP_QUEUE_LOGS, violations
+from tests.support.processes import descendants, owner_of
+from tests.support.routing import (
+    NO_QUEUE_LOG,
+    ROUTES,
+    copy_of,
+    events,
+    every_copy,
+    finished,
+    job,
+    route,
+    wait_for,
+)
+from tests.support.waiting import wait_until
+
+CONFIG = ROUTES + KEEP_QUEUE_LOGS
+
+
+def counted_job(pool, want="run"):
+    script = pool.script("count", 'echo "$1" >> runs')
+    return job(want, extra=f"executable = {script}\narguments = $(Cluster).$(Process)\n")
+
+
+@pytest.mark.parametrize(
+    "variant", [pytest.param("plain", marks=pytest.mark.main_path), "hooks", "queries"]
+)
+def test_sigkill_at_random_moments_breaks_no_promise(make_pool, start_router, variant):
+    rng = random.Random(variant)
+    pool = make_pool(CONFIG + (NO_QUEUE_LOG if variant == "queries" else ""))
+    if variant == "hooks":
+        pool.configure("JOB_ROUTER_HOOK_KEYWORD = K")
+        add_hooks(pool, "K", translate=ECHO_AD, finalize="echo Seen = 1", cleanup="true")
+    router, originals = start_router(pool), []
+    for _ in range(12):
+        originals += pool.submit(counted_job(pool), count=8)
+        time.sleep(rng.choice([0.01, 0.05, 1.2]) * rng.random())
+        router.kill()
+        router.start()
+    wait_until(lambda: not pool.jobs(), 90)
+    assert violations(pool, runs=pool.home() / "runs", limits={"run": 100}) == []
+    assert every_copy(pool) == sorted(originals)
+    assert {tuple(events(pool.home() / "job.log", each)) for each in originals} == {(0, 1, 5)}
+
+
+def test_a_submit_that_was_in_flight_gives_one_copy(make_pool, start_router):
+    pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(
+        pool, "K", translate=f"{ECHO_AD}; touch translating; until [ -e go ]; do sleep 0.05; done"
+    )
+    router = start_router(pool)
+    [original] = pool.submit(job())
+    wait_until((pool.home() / "translating").exists)
+    os.kill(pool.schedd_pid, signal.SIGSTOP)
+    try:
+        (pool.home() / "go").touch()
+        wait_until(lambda: router.metric("evrouter_hook_duration_seconds_count"))
+        time.sleep(0.3)
+        router.kill()
+        router.start(wait=False)
+        time.sleep(1)
+    finally:
+        os.kill(pool.schedd_pid, signal.SIGCONT)
+    copy_of(pool, original)
+    assert every_copy(pool) == [original]
+    assert violations(pool) == []
+
+
+def test_what_a_crash_leaves_behind_is_put_right(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    claimed, half, foreign = pool.submit(job("nothing"), count=3)
+    pool.run(
+        "condor_qedit", claimed, 'Managed="External"', 'ManagedManager="jobrouter"', "JobStatus=2"
+    )
+    pool.run("condor_qedit", half, 'Managed="External"', 'EvrouterClaimant="jobrouter"')
+    pool.run("condor_qedit", foreign, 'Managed="External"', 'ManagedManager="other"', 'Want="wait"')
+    copy = '+RoutedBy = "jobrouter"\n+RouteName = "wait"\n+RoutedFromJobId = "99.0"\n'
+    [orphan] = pool.submit(job(extra=copy))
+    start_router(pool)
+    wait_for(pool, claimed, Managed="Schedd", ManagedManager="", JobStatus=1)
+    wait_for(pool, half, Managed="Schedd")
+    assert finished(pool, orphan)["JobStatus"] == 3
+    wait_for(pool, foreign, Managed="External", ManagedManager="other")
+    assert pool.copies(foreign) == []
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_or_hook_outlives_the_daemon_and_pairs_go_on(make_pool, start_router, how):
+    pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_UPDATE_INTERVAL = 0.1")
+    add_hooks(pool, "K", update="sleep 600 & echo $! >> pids; wait")
+    router = start_router(pool)
+    [original] = pool.submit(job("run", 600))
+    copy = copy_of(pool, original)
+    wait_for(pool, original, JobStatus=2)
+    wait_until(lambda: lines(pool, "pids"))
+    family = descendants(router.pid)
+    assert int(lines(pool, "pids")[0]) in family
+    router.process.send_signal(how)
+    assert router.wait() == (0 if how == signal.SIGTERM else -how)
+    wait_until(lambda: not any(map(is_alive, family)))
+    router.start()
+    assert router.metric("evrouter_pairs", state="running") == 1
+    assert pool.job(copy)["JobStatus"] == 2
+    assert every_copy(pool) == [original]
+
+
+@pytest.mark.parametrize("kill", [False, True])
+@pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_routing_resumes_after_the_schedd_restarts(make_pool, start_router, kill, source):
+    pool = make_pool(CONFIG + source)
+    start_router(pool)
+    first = pool.submit(job(), count=40)
+    pool.restart_schedd(kill)
+    second = pool.submit(job(), count=5)
+    for original in (first[0], first[-1], second[-1]):
+        copy_of(pool, original)
+    wait_until(lambda: every_copy(pool) == sorted(first + second))
+    assert violations(pool) == []
+
+
+def test_a_stopped_schedd_stalls_neither_metrics_nor_later_routing(make_pool, start_router):
+    pool = make_pool(CONFIG + route("slow") + "JOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(
+        pool, "K", translate=f"{ECHO_AD}; echo >> waiting; until [ -e go ]; do sleep 0.05; done"
+    )
+    router = start_router(pool)
+    originals = pool.submit(job(), count=5)
+    wait_until(lambda: len(lines(pool, "waiting")) == 5)
+    os.kill(pool.schedd_pid, signal.SIGSTOP)
+    try:
+        (pool.home() / "go").touch()
+        wait_until(lambda: router.metric("evrouter_schedd_up") == 0, 60)
+        assert router.get("/healthz").status == 200
+        assert "schedd1" in router.get("/healthz").text
+    finally:
+        os.kill(pool.schedd_pid, signal.SIGCONT)
+    for original in originals:
+        copy_of(pool, original)
+    assert every_copy(pool) == originals
+    assert router.metric("evrouter_jobs_finished_total") == 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
+def test_a_user_who_signals_their_workers_harms_no_job(make_pool, start_router, how):
+    pool = make_pool(CONFIG)
+    router = start_router(pool)
+    originals, signalled = [], 0
+    for _ in range(6):
+        originals += pool.submit(counted_job(pool), count=10)
+        time.sleep(0.03)
+        spawner, *workers = descendants(router.pid)
+        for pid in workers:
+            if owner_of(pid) == pool.users[0]:
+                pool.run("kill", f"-{how.value}", str(pid), user=pool.users[0], check=False)
+                signalled += 1
+    wait_until(lambda: not pool.jobs(), 120)
+    assert signalled and is_alive(spawner)
+    assert violations(pool, runs=pool.home() / "runs") == []
+    assert sorted(lines(pool, "runs")) == sorted(originals)
+
+
+def test_a_damaged_record_in_the_queue_log_gives_no_second_copy(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    router = start_router(pool)
+    [original] = pool.submit(job())
+    copy_of(pool, original)
+    router.stop()
+    text = (pool.dir / "spool/job_queue.log").read_bytes()
+    for number, damage in enumerate([b"1\xff3 02.-1 RoutedBy", b"103 02.-1 RoutedB\xff"]):
+        damaged = pool.dir / f"damaged{number}.log"
+        damaged.write_bytes(text.replace(b"103 02.-1 RoutedBy", damage))
+        pool.configure(f"JOB_ROUTER_SCHEDD1_JOB_QUEUE_LOG = {damaged}")
+        router.start()
+        assert str(damaged) in router.get("/healthz").text
+        assert router.metric("evrouter_pairs", state="idle") == 1
+        router.stop()
+    assert every_copy(pool) == [original]
+
+
+def test_two_routers_of_different_names_never_share_a_job(make_pool, start_router):
+    not_a_copy = "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = RoutedBy is undefined\n"
+    pool = make_pool(CONFIG + not_a_copy + "JOB_ROUTER_POLLING_PERIOD = 1")
+    pool.start_stock_router()
+    routers = [start_router(pool, env={"_CONDOR_JOB_ROUTER_NAME": name}) for name in "ab"]
+    originals = [each for _ in range(20) for each in pool.submit(job(), count=2)]
+    wait_until(lambda: len(every_copy(pool)) >= len(originals))
+    wait_until(lambda: len(pool.jobs("RoutedToJobId isnt undefined")) == len(originals))
+    assert every_copy(pool) == sorted(originals)
+    for copy in pool.jobs("RoutedBy isnt undefined"):
+        assert pool.job(copy["RoutedFromJobId"])["ManagedManager"] == copy["RoutedBy"]
+    assert sum(
+        router.metric("evrouter_jobs_finished_total", outcome="not_claimed") for router in routers
+    )

@@ -1,0 +1,86 @@
+"""What keeps the daemon from starting gets one clear message."""
+
+import socket
+
+import pytest
+
+from tests.support.routing import ROUTES, copy_of, job, route
+from tests.support.waiting import wait_until
+
+
+def refusal(start_router, pool, **settings):
+    env = {f"_CONDOR_{name}": value for name, value in settings.items()}
+    router = start_router(pool, wait=False, env=env)
+    assert router.wait() == 1
+    [message] = [line for line in router.log.splitlines() if line.startswith("Error: ")]
+    return message
+
+
+def test_bad_settings_are_named(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    cases = [
+        ({"JOB_ROUTER_POLLING_PERIOD": "soon"}, "JOB_ROUTER_POLLING_PERIOD must be a number"),
+        ({"EVROUTER_HOOK_ATTEMPTS": "0", "K_HOOK_JOB_CLEANUP": "/x"}, "EVROUTER_HOOK_ATTEMPTS"),
+        ({"EVROUTER_METRICS_ADDRESS": "9718"}, "must be HOST:PORT"),
+        ({"JOB_ROUTER_RELEASE_ON_HOLD": "maybe"}, "must be true or false"),
+        ({"JOB_ROUTER_SOURCE_JOB_CONSTRAINT": "a ==="}, "JOB_ROUTER_SOURCE_JOB_CONSTRAINT"),
+        ({"JOB_ROUTER_LOCK": "/nonexistent/lock"}, "cannot lock /nonexistent/lock"),
+        ({"JOB_ROUTER_SCHEDD1_SPOOL": "/nonexistent"}, "cannot find schedd1"),
+    ]
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        cases.append(({"EVROUTER_METRICS_ADDRESS": address}, f"cannot listen on {address}"))
+        for settings, words in cases:
+            assert words in refusal(start_router, pool, **settings)
+
+
+@pytest.mark.main_path
+def test_the_lock_keeps_out_a_second_router_and_stays_usable_by_stock(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1")
+    router = start_router(pool)
+    assert "another job router called jobrouter" in refusal(start_router, pool)
+    stock = pool.release / "libexec/condor/condor_job_router"
+    assert "Failed to get lock" in pool.run(stock, "-f", "-t", check=False).stderr
+    router.stop()
+    pool.start_stock_router()
+    copy_of(pool, pool.submit(job())[0])
+    assert "another job router called jobrouter" in refusal(start_router, pool)
+
+
+def test_a_schedd_that_is_down_is_waited_for(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    pool.stop_schedd()
+    router = start_router(pool, wait=False)
+    wait_until(lambda: "waiting for schedd1" in router.log)
+    assert (router.get("/healthz").status, router.get("/readyz").status) == (200, 503)
+    pool.start_schedd()
+    router.wait_ready()
+    copy_of(pool, pool.submit(job())[0])
+
+
+def test_bindings_that_cannot_authenticate_name_the_cure(make_pool, start_router, condor23):
+    pool = make_pool(ROUTES, release=condor23)
+    message = refusal(start_router, pool, SEC_FS_ENFORCE_CHANNEL_BINDING="true")
+    assert "runs HTCondor 23." in message
+    assert "install the htcondor package that matches" in message
+
+
+def test_lesser_problems_are_reported_once_and_the_rest_works(make_pool, start_router):
+    lesser = """
+JOB_ROUTER_POLING_PERIOD = 5
+JOB_ROUTER_DEBUG = D_FULLDEBUG
+JOB_ROUTER_ENTRIES = [ name = "old" ]
+EVROUTER_SCHEDD1_EVENT_LOG = /nonexistent/EventLog
+"""
+    pool = make_pool(route("broken", "if") + ROUTES + lesser)
+    router = start_router(pool)
+    copy_of(pool, pool.submit(job())[0])
+    for words in (
+        "did you mean JOB_ROUTER_POLLING_PERIOD?",
+        "JOB_ROUTER_DEBUG (",
+        "evrouter convert",
+        "route broken is ignored",
+        "the event log /nonexistent/EventLog cannot be read",
+    ):
+        assert router.log.count(words) == 1
+    assert router.metric("evrouter_invalid_routes") == 2

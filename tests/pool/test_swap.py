@@ -1,0 +1,96 @@
+"""From the stock router to evrouter and back, with jobs in every state."""
+
+import pytest
+
+from tests.support.invariants import violations
+from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
+from tests.support.waiting import wait_until
+
+
+class Generation:
+    """Jobs routed by one router: one idle, one running, one that ends between two routers."""
+
+    def __init__(self, pool, name):
+        self.pool, self.name = pool, name
+        gate = pool.script("gate", 'until [ -e "$1" ]; do sleep 0.1; done; exit 5')
+        [self.idle] = pool.submit(job())
+        self.running, self.ending = (
+            pool.submit(job("run", extra=f"executable = {gate}\narguments = {name}-{each}"))[0]
+            for each in ("running", "ending")
+        )
+        self.jobs = [self.idle, self.running, self.ending]
+        self.copies = {each: copy_of(pool, each) for each in self.jobs}
+        for each in (self.running, self.ending):
+            wait_for(pool, each, JobStatus=2)
+
+    def end_between_routers(self):
+        (self.pool.home() / f"{self.name}-ending").touch()
+        wait_for(self.pool, self.copies[self.ending], JobStatus=4)
+
+    def see_out(self):
+        pool = self.pool
+        assert finished(pool, self.ending)["ExitCode"] == 5
+        (pool.home() / f"{self.name}-running").touch()
+        assert finished(pool, self.running)["ExitCode"] == 5
+        pool.run("condor_rm", self.idle)
+        assert finished(pool, self.copies[self.idle])["JobStatus"] == 3
+        finished(pool, self.idle)
+        logged = [events(pool.home() / "job.log", each) for each in self.jobs]
+        assert logged == [[0, 9], [0, 1, 5], [0, 1, 5]]
+
+
+@pytest.mark.main_path
+def test_stock_to_evrouter_to_stock(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1")
+    pool.start_stock_router()
+    first = Generation(pool, "first")
+    pool.stop_stock_router()
+    first.end_between_routers()
+
+    router = start_router(pool)
+    first.see_out()
+    second = Generation(pool, "second")
+    summary = pool.run("condor_router_q", "-S", "-allusers").stdout.split("\n")
+    assert sorted(line.split()[:3] for line in summary if line.strip()[:1].isdigit()) == [
+        ["1", "I", "wait"],
+        ["2", "R", "run"],
+    ]
+    router.stop()
+    second.end_between_routers()
+
+    pool.start_stock_router()
+    second.see_out()
+    assert every_copy(pool) == sorted(first.jobs + second.jobs)
+    wait_until(lambda: not pool.jobs())
+    assert violations(pool) == []
+
+
+def test_both_routers_make_the_same_copy_and_leave_the_same_original(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1")
+
+    def route_one():
+        original = finished(pool, pool.submit(job("run", 2, "+ChirpNote = 1"))[0])
+        copy = finished(pool, original["RoutedToJobId"])
+        return [{k: v for k, v in ad.items() if v is not None} for ad in (original, copy)]
+
+    pool.start_stock_router()
+    theirs = route_one()
+    pool.stop_stock_router()
+    start_router(pool)
+    ours = route_one()
+    only_ours = {
+        "EvrouterClaimant",
+        "EvrouterRoutingId",
+        "CondorPlatform",
+        "CondorVersion",
+        "JobAbortEventLogged",
+    }
+    for their_ad, our_ad in zip(theirs, ours, strict=True):
+        assert their_ad.keys() - our_ad.keys() == set()
+        assert our_ad.keys() - their_ad.keys() <= only_ours
+        differing = {name for name, value in their_ad.items() if our_ad[name] != value}
+        assert {
+            name for name in differing if not name.endswith(("Date", "Id", "Time", "Bday"))
+        } <= {
+            *("EnteredCurrentStatus", "JobFinishedHookDone", "Pid", "RemoteUserCpu", "RemoteSysCpu")
+        }

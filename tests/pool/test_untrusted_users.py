@@ -1,0 +1,168 @@
+"""Nothing that one user does reaches another user's job, or gains more than that user's rights."""
+
+import pytest
+
+from tests.support.hooks import ECHO_AD, add_hooks, keyword
+from tests.support.invariants import most_at_once
+from tests.support.routing import (
+    NO_QUEUE_LOG,
+    ROUTES,
+    copy_of,
+    events,
+    finished,
+    job,
+    route,
+    wait_for,
+)
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.two_accounts
+
+
+def posing_as_copy_of(original):
+    lines = f'+RoutedBy = "jobrouter"\n+RouteName = "wait"\n+RoutedFromJobId = "{original}"\n'
+    return job("nothing", extra=lines + "+ExitCode = 66\n")
+
+
+def test_a_job_that_poses_as_the_copy_of_anothers_is_not_adopted(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    victim, other = pool.users[:2]
+    [original] = pool.submit(job(), user=victim)
+    [early] = pool.submit(posing_as_copy_of(original), user=other)
+    start_router(pool)
+    copy = copy_of(pool, original)
+    [late] = pool.submit(posing_as_copy_of(original), user=other)
+    assert [finished(pool, each)["JobStatus"] for each in (early, late)] == [3, 3]
+    assert "ExitCode" not in wait_for(pool, original, RoutedToJobId=copy, JobStatus=1)
+    assert pool.job(copy)["Owner"] == victim
+
+
+def test_a_job_that_names_anothers_copy_as_its_own_cannot_touch_it(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    victim, other = pool.users[:2]
+    router = start_router(pool)
+    [original] = pool.submit(job(), user=victim)
+    copy = copy_of(pool, original)
+    claim = f'+Managed = "External"\n+ManagedManager = "jobrouter"\n+RoutedToJobId = "{copy}"\n'
+    router.stop()
+    [poser] = pool.submit(job("nothing", extra=claim), user=other)
+    pool.run("condor_rm", poser, user=other)
+    router.start()
+    finished(pool, poser)
+    assert pool.job(copy)["JobStatus"] == 1
+    wait_for(pool, original, RoutedToJobId=copy)
+
+
+@pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_editing_routing_attributes_gets_nobody_past_a_limit(make_pool, start_router, source):
+    pool = make_pool(
+        ROUTES + route("small", "MaxJobs = 3") + source + "JOB_ROUTER_POLLING_PERIOD = 0.5"
+    )
+    user = pool.users[0]
+    router = start_router(pool)
+    originals = pool.submit(job("small"), count=6)
+    copies = [copy_of(pool, each) for each in originals[:3]]
+    pool.run("condor_qedit", copies[0], 'RoutedBy="someone"', user=user)
+    pool.run("condor_qedit", copies[1], 'RouteName="wait"', 'RoutedFromJobId="9.9"', user=user)
+    pool.run("condor_qedit", originals[2], 'Managed="Schedd"', user=user)
+    assert finished(pool, copies[2])["JobStatus"] == 3
+    wait_until(lambda: router.metric("evrouter_jobs_routed_total") == 4)
+    wait_until(lambda: router.metric("evrouter_pairs", route="small", state="idle") == 3)
+    assert len(pool.jobs("EvrouterRoutingId isnt undefined && JobStatus == 1")) == 3
+    assert most_at_once(pool)["small"] == 3
+
+
+@pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_forged_events_change_nothing(make_pool, start_router, source):
+    pool = make_pool(ROUTES + source)
+    victim, other = pool.users[:2]
+    start_router(pool)
+    [original] = pool.submit(job(), user=victim)
+    copy = copy_of(pool, original)
+    forged = "".join(
+        f'"...", nl, "{code} ({int(float(each)):03}.000.000) 01/02 09:00:00 Job was aborted.", nl, '
+        for code in ("005", "009")
+        for each in (original, copy)
+    )
+    notes = f'+nl = eval("\\"\\n\\"")\n+SubmitEventUserNotes = strcat("x", nl, {forged}"x")\n'
+    copy_of(pool, pool.submit(job(extra=notes), user=other)[0])
+    assert 9 in events(pool.dir / "log/EventLog", copy)
+    wait_for(pool, original, JobStatus=1, RoutedToJobId=copy, Managed="External")
+    assert events(pool.home(victim) / "job.log", original) == [0]
+
+
+def test_hook_output_has_only_the_owners_rights(make_pool, start_router):
+    pool = make_pool(ROUTES + "PROTECTED_JOB_ATTRS = Quota")
+    user, other = pool.users[:2]
+    pose = (
+        f"""echo 'Owner = "{other}"'; echo 'User = "{other}@localhost"'; echo 'OsUser = "root"'"""
+    )
+    pose += """; echo 'RoutedFromJobId = "9.9"'; echo 'AuthTokenSubject = "admin"'"""
+    add_hooks(
+        pool, "K", translate=f"{ECHO_AD}; {pose}", finalize=f"{pose}; echo Quota = 9; echo Fine = 1"
+    )
+    start_router(pool)
+    [original] = pool.submit(job("run", extra=keyword("K")), user=user)
+    ad = finished(pool, original)
+    copy = finished(pool, ad["RoutedToJobId"])
+    assert (ad["Owner"], ad.get("Quota"), ad["Fine"]) == (user, None, 1)
+    assert (copy["Owner"], copy["User"]) == (user, f"{user}@localhost")
+    assert (copy["RoutedFromJobId"], copy.get("AuthTokenSubject")) == (original, None)
+
+
+def test_a_forged_pending_edit_has_only_the_owners_rights(make_pool, start_router):
+    pool = make_pool(ROUTES + "PROTECTED_JOB_ATTRS = Quota")
+    start_router(pool)
+    journal = b'{"Quota": "9"}'.hex()
+    [original] = pool.submit(job("nothing", extra=f'+EvrouterPendingEdit = "jobrouter:{journal}"'))
+    assert "Quota" not in wait_until(
+        lambda: (ad := pool.job(original))["EvrouterPendingEdit"] is None and ad
+    )
+
+
+def test_a_path_of_the_jobs_choosing_is_never_read_as_root(make_pool, start_router):
+    box = "JobShouldBeSandboxed = true\n"
+    shared = box + "UseSharedX509UserProxy = true\nSharedX509UserProxy = Path"
+    pool = make_pool(ROUTES + route("box", box) + route("proxy", shared))
+    secret, fifo = pool.dir / "root-only", pool.home() / "fifo"
+    secret.write_text("secret")
+    secret.chmod(0o600)
+    pool.run("mkfifo", "-m", "666", fifo, user=pool.users[0])
+    start_router(pool)
+    refused = [
+        pool.submit(job("proxy", extra=f'+Path = "{path}"'))[0]
+        for path in (secret, fifo, "/dev/zero")
+    ]
+    refused += pool.submit(
+        job("box", extra=f'should_transfer_files = yes\n+TransferInput = "{secret}"')
+    )
+    reasons = [
+        wait_until(lambda each=each: pool.job(each).get("EvrouterReason")) for each in refused
+    ]
+    assert ["Permission denied" in reason for reason in reasons] == [True, False, False, True]
+    assert all("regular file" in reason for reason in reasons[1:3])
+    copy_of(pool, pool.submit(job(), user=pool.users[1])[0])
+
+
+def test_a_jobs_text_cannot_forge_a_log_line_or_steer_a_terminal(make_pool, start_router):
+    pool = make_pool(ROUTES + "EVROUTER_HOOK_ATTEMPTS = 1")
+    add_hooks(pool, "K", translate=r"printf 'a\n2027 INFO job=7.0 forged\033[2J\377' >&2; exit 1")
+    router = start_router(pool)
+    [original] = pool.submit(job(extra=keyword("K")))
+    assert wait_for(pool, original, Managed="Schedd")["EvrouterReason"].endswith("forged?[2J?")
+    assert "\033" not in router.log
+    assert not any(line.startswith("2027 INFO") for line in router.log.splitlines())
+
+
+def test_claim_ids_reach_no_hook_and_no_log(make_pool, start_router):
+    pool = make_pool(ROUTES + route("pool", "SET Requirements true"), startds=1)
+    pool.configure(
+        "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_UPDATE_INTERVAL = 0.2\nK_ATTRS_TO_COPY = ClaimId"
+    )
+    add_hooks(pool, "K", update="cat >> seen", finalize="cat >> seen", cleanup="cat >> seen")
+    router = start_router(pool, "--verbose")
+    finished(pool, pool.submit(job("pool", 2))[0], 90)
+    queue_log = (pool.dir / "spool/job_queue.log").read_text()
+    secret = queue_log.split(' ClaimId "')[1].split('"\n')[0][-20:]
+    assert "JobStatus = 2" in (pool.home() / "seen").read_text()
+    assert secret not in (pool.home() / "seen").read_text() + router.log

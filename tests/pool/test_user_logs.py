@@ -1,0 +1,67 @@
+"""The original's logs get its events, so that condor_wait and DAGMan work."""
+
+import os
+
+import pytest
+
+from deploy.pool.releases import major_version
+from tests.support.routing import ROUTES, events, finished, job
+from tests.support.waiting import wait_until
+
+
+@pytest.mark.main_path
+def test_condor_wait_reads_each_format(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    start_router(pool)
+    formats = {"text": ("", "005 ("), "xml": ("log_xml = true", "<s>JobTerminatedEvent</s>")}
+    formats["json"] = ("+UserLogUseXML = 2", '"JobTerminatedEvent"')
+    (pool.run("mkdir", "sub", user=pool.users[0]))
+    for name, (line, _) in formats.items():
+        pool.submit(job("run", extra=f"initialdir = sub\nlog = {name}.log\n{line}\n"))
+    for name, (_, mark) in formats.items():
+        pool.run("condor_wait", "-wait", "60", f"sub/{name}.log", user=pool.users[0])
+        assert (pool.home() / f"sub/{name}.log").read_text().count(mark) == 1
+
+
+@pytest.mark.main_path
+def test_a_dag_of_routed_nodes_succeeds(make_pool, start_router):
+    pool = make_pool(ROUTES + "DAGMAN_USER_LOG_SCAN_INTERVAL = 1\nDAGMAN_USE_STRICT = 0")
+    start_router(pool)
+    (pool.home() / "node.sub").write_text(job("run") + "queue\n")
+    (pool.home() / "two.dag").write_text("JOB A node.sub\nJOB B node.sub\nPARENT A CHILD B\n")
+    pool.run("condor_submit_dag", "two.dag", user=pool.users[0])
+    assert finished(pool, "1.0", 120)["ExitCode"] == 0, (
+        pool.home() / "two.dag.dagman.out"
+    ).read_text()
+    wait_until(lambda: not pool.jobs())
+    nodes = pool.run(
+        "condor_history", "-constraint", "RoutedToJobId isnt undefined", "-af", "ClusterId"
+    )
+    assert len(nodes.stdout.split()) == 2
+    for node in nodes.stdout.split():
+        logged = events(pool.home() / "two.dag.nodes.log", f"{node}.0")
+        # A finishing DAG removes its nodes, and a 23.x schedd cannot be kept from logging that.
+        assert logged[: 3 if major_version(pool.release) == 23 else None] == [0, 1, 5]
+    assert "BAD EVENT" not in (pool.home() / "two.dag.dagman.out").read_text()
+
+
+@pytest.mark.two_accounts
+def test_a_log_that_cannot_be_written_is_reported_and_stops_nothing(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    secret = pool.dir / "root-only"
+    secret.write_text("")
+    secret.chmod(0o600)
+    (pool.home() / "link").symlink_to(secret)
+    os.mkfifo(pool.home() / "fifo")
+    (pool.home() / "fifo").chmod(0o666)
+    paths = ["link", "fifo", "/nonexistent/log", "/dev/full", str(pool.home(pool.users[1]) / "x")]
+    originals = pool.submit(job("run", extra="log ="), count=len(paths))
+    router_jobs = dict(zip(originals, paths, strict=True))
+    for original, path in router_jobs.items():
+        pool.run("condor_qedit", original, "UserLog", f'"{path}"', user=pool.users[0])
+    router = start_router(pool)
+    wait_until(lambda: router.metric("evrouter_jobs_finished_total", outcome="completed") == 5)
+    wait_until(lambda: router.metric("evrouter_user_log_errors_total") == 10)
+    assert secret.read_text() == ""
+    assert not (pool.home(pool.users[1]) / "x").exists()
+    assert "terminate event not written" in router.log

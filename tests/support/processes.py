@@ -1,0 +1,21 @@
+"""Look at a process's family."""
+
+import contextlib
+import pwd
+from pathlib import Path
+
+
+def descendants(pid):
+    """Children come before their own children."""
+    children = []
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            children += map(int, (task / "children").read_text().split())
+    return children + [each for child in children for each in descendants(child)]
+
+
+def owner_of(pid):
+    with contextlib.suppress(OSError):
+        uid = Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
+        return pwd.getpwuid(int(uid)).pw_name
+    return None

@@ -1,0 +1,44 @@
+"""Settings, as people write them."""
+
+from pathlib import Path
+
+import pytest
+
+from evrouter.config.hooks import HookType
+from evrouter.errors import ConfigError
+from tests.support.settings import settings
+
+
+def test_a_keyword_inherits_what_it_does_not_override():
+    hooks = settings(
+        EVROUTER_HOOK_TIMEOUT="5 * 60",
+        site_hook_translate_job="/t",
+        SITE_HOOK_TRANSLATE_JOB_ATTEMPTS="7",
+        SITE_HOOK_JOB_EXIT="/old",
+        SITE_HOOK_JOB_FINALIZE="/new",
+        SITE_HOOK_CONCURRENCY="2",
+    ).hooks
+    chosen = hooks.chosen_by("Site").hooks
+    translate, finalize = chosen[HookType.TRANSLATE], chosen[HookType.FINALIZE]
+    assert (translate.timeout, translate.attempts, translate.concurrency) == (300, 7, 2)
+    assert (finalize.path, finalize.attempts) == ("/new", 3)
+    assert hooks.chosen_by(None).hooks == {}
+
+
+def test_a_spool_gives_a_schedds_files_and_the_same_spool_is_the_same_schedd():
+    two = settings(JOB_ROUTER_SCHEDD2_SPOOL="/s", SCHEDD_ADDRESS_FILE="/a", EVENT_LOG="/e")
+    assert two.destination.queue_log == Path("/s/job_queue.log")
+    assert (two.source.event_log, two.destination.event_log) == (Path("/e"), None)
+    one = settings(JOB_ROUTER_SCHEDD1_SPOOL="/s", JOB_ROUTER_SCHEDD2_SPOOL="/s")
+    assert one.destination is one.source
+
+
+@pytest.mark.parametrize(("text", "value"), [("TRUE", True), ("False", False), ("0", False)])
+def test_flags_are_blind_to_case(text, value):
+    assert settings(JOB_ROUTER_ROUND_ROBIN_SELECTION=text).round_robin is value
+
+
+@pytest.mark.parametrize("text", ["ten", "10 s", "-1", "true", '"5"', 'real("inf")'])
+def test_a_bad_number_names_its_setting(text):
+    with pytest.raises(ConfigError, match="JOB_ROUTER_POLLING_PERIOD must be a number"):
+        settings(JOB_ROUTER_POLLING_PERIOD=text)
