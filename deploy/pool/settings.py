@@ -31,16 +31,14 @@ COLLECTOR_HOST = 127.0.0.1:0
 COLLECTOR_ADDRESS_FILE = $(LOG)/.collector_address
 SHARED_PORT_PORT = 0
 
-# The security levels that HTCondor recommends to sites.
 UID_DOMAIN = localhost
 FILESYSTEM_DOMAIN = localhost
 TRUST_UID_DOMAIN = true
-SEC_DEFAULT_AUTHENTICATION = required
-SEC_DEFAULT_ENCRYPTION = required
-SEC_DEFAULT_INTEGRITY = required
+
+# The security levels that HTCondor recommends to sites.
+use security:strong
 SEC_READ_AUTHENTICATION = optional
-SEC_READ_ENCRYPTION = optional
-SEC_READ_INTEGRITY = optional
+SEC_CLIENT_AUTHENTICATION = optional
 SEC_DEFAULT_AUTHENTICATION_METHODS = FS
 SEC_PASSWORD_DIRECTORY = $(RUN)
 SEC_TOKEN_SYSTEM_DIRECTORY = $(RUN)
@@ -64,7 +62,11 @@ JAVA =
 PREEN =
 MAIL = /bin/true
 
+# DAGMan otherwise refuses a nodes log under /tmp.
+DAGMAN_USE_STRICT = 0
+
 # Short waits.
+DAGMAN_USER_LOG_SCAN_INTERVAL = 1
 MASTER_BACKOFF_CONSTANT = 1
 MASTER_BACKOFF_CEILING = 1
 NEGOTIATOR_INTERVAL = 2

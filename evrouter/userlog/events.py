@@ -107,8 +107,7 @@ def _add_figures(event: _Event, ad: Ad, *spans: str) -> _Event:
         "Remote": f"Usr {_duration(user)}, Sys {_duration(system)}",
         "Local": f"Usr {_duration(0)}, Sys {_duration(0)}",
     }
-    # The ad counts bytes from the access point's side, and the log from the job's.
-    traffic = {"Sent": _amount(ad, "BytesRecvd"), "Received": _amount(ad, "BytesSent")}
+    traffic = {"Sent": _amount(ad, "BytesSent"), "Received": _amount(ad, "BytesRecvd")}
     for span in spans:
         for place, cpu in usage.items():
             event.lines.append(f"\t{cpu}  -  {span} {place} Usage")
@@ -196,4 +195,6 @@ def _xml_value(value: _Field) -> str:
         case float():
             return f"<r>{value}</r>"
         case str():
-            return f"<s>{html.escape(value, quote=False)}</s>"
+            # HTCondor's reader also expands C escapes.
+            escaped = html.escape(value, quote=False).replace("\\", "\\\\")
+            return f"<s>{escaped}</s>"

@@ -1,0 +1,89 @@
+"""Appends events to user logs.
+
+This blocks, and the user chooses the paths, so it runs only in a worker that has become the job's
+owner. Such a worker may be unable to read Python's own files: import nothing late.
+"""
+
+import errno
+import os
+import stat
+import time
+from collections import defaultdict
+
+from evrouter.userlog.entries import Entry
+from evrouter.userlog.locking import Locking, locked
+from evrouter.userlog.written import Written
+
+__all__ = ["Locking", "append_all"]
+
+# How long one batch waits for locks, in all.
+LOCK_PATIENCE_SECONDS = 2.0
+
+# Without O_NONBLOCK, opening a FIFO, a serial line or a leased file would wait.
+_FLAGS = os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
+_MODE = 0o664
+_NULL_DEVICE = os.stat(os.devnull).st_rdev
+
+
+def append_all(entries: list[Entry], locking: Locking) -> list[str | None]:
+    """Write the entries in order, with one write for each file. Returns each one's error."""
+    by_path: defaultdict[bytes, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_path[entry.path].append(entry)
+    deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+    errors: dict[bytes, str] = {}
+    for path, group in by_path.items():
+        try:
+            _append(path, group, locking, deadline)
+        except OSError as error:
+            errors[path] = f"cannot write to {path.decode(errors='replace')!r}: {error.strerror}"
+    return [errors.get(entry.path) for entry in entries]
+
+
+def _append(path: bytes, entries: list[Entry], locking: Locking, deadline: float) -> None:
+    if not os.path.isabs(path) or b"\0" in path:
+        raise OSError(errno.EINVAL, "Not an absolute path")
+    doubtful_jobs = {entry.job for entry in entries if entry.once}
+    descriptor, readable = _open(path, to_read=bool(doubtful_jobs))
+    try:
+        status = os.fstat(descriptor)
+        if stat.S_ISCHR(status.st_mode) and status.st_rdev == _NULL_DEVICE:
+            return
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file")
+        with locked(path, descriptor, locking, deadline):
+            written = Written(doubtful_jobs)
+            if readable:
+                written.scan(descriptor)
+            text = _new_text(entries, written)
+            if text and os.write(descriptor, text) < len(text):
+                raise OSError(errno.ENOSPC, "Only part of the text fitted")
+        if any(entry.sync for entry in entries):
+            os.fdatasync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _open(path: bytes, to_read: bool) -> tuple[int, bool]:
+    """Returns the descriptor, and whether it is open for reading too."""
+    flags = _FLAGS | (os.O_RDWR if to_read else os.O_WRONLY)
+    try:
+        return os.open(path, flags, _MODE), to_read
+    except FileNotFoundError:
+        # HTCondor also creates the folders of a log.
+        os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
+        return os.open(path, flags, _MODE), to_read
+    except PermissionError:
+        if not to_read:
+            raise
+        # In a log that cannot be read, a repeated event is better than none.
+        return _open(path, to_read=False)
+
+
+def _new_text(entries: list[Entry], written: Written) -> bytes:
+    texts = []
+    for entry in entries:
+        if not (entry.once and written.has(entry.job, entry.kind)):
+            texts.append(entry.text)
+            written.note(entry.job, entry.kind)
+    return b"".join(texts)
