@@ -167,6 +167,15 @@ def test_a_rerouted_job_keeps_off_the_machines_that_it_last_matched(install, com
     assert last["AvoidedMachines"] == ",".join(machines)
 
 
+def test_a_periodic_hold_ends_the_rerouting(install):
+    pool, _ = install("avoid-last-machines")
+    limit = "periodic_hold = EvrouterFailures >= 1"
+    original = submit(pool, "node1", f"+WantFreshMachine = true\n{limit}", seconds=600)
+    pool.run("condor_rm", copy_of(pool, original))
+    wait_for(pool, original, JobStatus=5, HoldReasonCode=3, Managed="Schedd")
+    wait_until(lambda: not pool.copies(original))
+
+
 def test_a_job_overflows_to_a_second_pool_after_waiting(make_pool, install):
     second = make_pool(POOL + "InSecondPool = true\nSTARTD_ATTRS = InSecondPool", startds=1)
     pool, _ = install("overflow", {"/var/lib/condor-overflow": str(second.dir)})
