@@ -55,6 +55,8 @@ def _while_claimed(now: Situation, original: Ad) -> steps.Step:
     if has_result or pair.copy_completed:
         return following.finish(now, original, has_result=has_result)
     if status == Status.HELD and not pair.hold_is_mirrored:
+        if copy and status_of(copy) == Status.COMPLETED:
+            return steps.Rest()  # its work is done, and must not be thrown away
         return _end(Outcome.HELD, original.string("HoldReason"))
     if copy is None:
         if memory.stage >= Stage.SUBMITTED and memory.chosen_at:

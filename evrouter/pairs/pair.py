@@ -81,7 +81,8 @@ class Pair:
         original, copy = self.original, self.copy
         if original is None or not original.is_true(attr.HOLD_COPIED):
             return False
-        # `condor_hold` on top of a mirrored hold changes the code and leaves the flag.
-        if copy is None or original.integer("HoldReasonCode") != _HELD_BY_USER:
+        if original.integer("HoldReasonCode") != _HELD_BY_USER:
             return True
-        return _HELD_BY_USER in (copy.integer("HoldReasonCode"), copy.integer("LastHoldReasonCode"))
+        # `condor_hold` of the original leaves the flag as it is. In doubt, the job stays held.
+        codes = ("HoldReasonCode", "LastHoldReasonCode")
+        return copy is not None and _HELD_BY_USER in map(copy.integer, codes)

@@ -4,7 +4,7 @@ import itertools
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from evrouter.pairs.pair import status_of
 from evrouter.userlog.events import Kind
@@ -18,12 +18,13 @@ HOOKS = {
 SETTINGS = {False: settings(), True: settings(**HOOKS)}
 
 
-def original_is(*statuses):
-    return precondition(lambda m: m.schedd.original and status_of(m.schedd.original) in statuses)
-
-
-def copy_is(*statuses):
-    return precondition(lambda m: m.schedd.copies(*statuses))
+# Stopping the job for good is rare, so that most runs get far.
+EVENTS = [
+    *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
+    *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
+    *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
+    *["user_removes", "rival_claims", "job_completes_here"],
+]
 
 
 class Lifecycle(RuleBasedStateMachine):
@@ -40,78 +41,97 @@ class Lifecycle(RuleBasedStateMachine):
         self.router = Router(self.schedd, self.settings, self.verdicts)
         self.removed = self.rival = self.held = False
 
-    @rule(steps=st.sampled_from([1, 2, 3, 5, 8, 13, 21, 40]), sees_news=st.booleans())
-    def router_works(self, steps, sees_news):
-        """Without news its view is stale: events were lost, or are late. More news is harmless."""
-        for _ in range(steps):
-            if sees_news and self.router.resting:
+    @rule(
+        moves=st.sampled_from(range(16)),
+        news=st.sampled_from(["at rest", "at rest", "always", "lost"]),
+        event=st.sampled_from(EVENTS),
+    )
+    def router_works_until(self, moves, news, event):
+        self.work(moves, news)
+        getattr(self, event)()
+
+    def work(self, moves, news="at rest"):
+        """Events that are late or lost leave its view stale. Repeated ones refresh it early."""
+        for _ in range(moves):
+            if news == "always" or (news == "at rest" and self.router.resting):
                 self.router.catch_up()
             self.router.advance()
             self.promises_hold()
 
-    @rule()
+    def original_is(self, *statuses):
+        return self.schedd.original and status_of(self.schedd.original) in statuses
+
+    def nothing(self):
+        pass
+
     def router_crashes(self):
         self.router = Router(self.schedd, self.settings, self.verdicts)
 
-    @rule()
     def schedd_tidies(self):
         self.schedd.tidy()
 
-    @original_is(IDLE)
-    @rule()
     def job_starts_here(self):
-        if not self.schedd.external:
+        if self.original_is(IDLE) and not self.schedd.external:
             self.schedd.write(JOB, "JobStatus", "2")
             self.schedd.runs_here = True
 
-    @precondition(lambda m: m.schedd.runs_here and status_of(m.schedd.original) == RUNNING)
-    @rule(completes=st.booleans())
-    def job_stops_here(self, completes):
-        self.schedd.runs_here = False
-        self.schedd.write(JOB, "JobStatus", "4" if completes else "1")
-        if completes:
-            self.schedd.log.append(Kind.TERMINATE)
-            self.schedd.write(JOB, "JobAbortEventLogged", "1")
+    def job_leaves_here(self, status=IDLE):
+        if self.schedd.runs_here and self.original_is(RUNNING):
+            self.schedd.runs_here = False
+            self.schedd.write(JOB, "JobStatus", str(status))
 
-    @original_is(IDLE)
-    @rule()
-    def stock_router_of_another_name_claims(self):
-        if not self.schedd.external:
+    def job_completes_here(self):
+        if self.schedd.runs_here and self.original_is(RUNNING):
+            self.job_leaves_here(COMPLETED)
+            self.schedd.log.append(Kind.TERMINATE)
+
+    def rival_claims(self):
+        """The stock router, under another name, in one transaction."""
+        if self.original_is(IDLE) and not self.schedd.external:
             self.schedd.write(JOB, "Managed", '"External"')
             self.schedd.write(JOB, "ManagedManager", '"rival"')
             self.rival = True
 
-    @original_is(IDLE, RUNNING, HELD)
-    @rule()
     def user_removes(self):
-        self.removed, self.held = True, False
-        self.schedd.remove(JOB)
+        routed = self.original_is(COMPLETED) and self.schedd.original.get("ExitCode")
+        if routed or self.original_is(IDLE, RUNNING, HELD):
+            self.removed, self.held = True, False
+            self.schedd.remove(JOB)
 
-    @original_is(IDLE, RUNNING)
-    @rule()
     def user_holds(self):
-        self.held = True
-        self.schedd.hold(JOB)
+        if self.original_is(IDLE, RUNNING):
+            self.held = True
+            self.schedd.hold(JOB)
 
-    @original_is(HELD)
-    @rule()
     def user_releases(self):
-        self.held = False
-        self.schedd.write(JOB, "JobStatus", "1")
-        self.schedd.original.discard("HoldReasonCode")
+        if self.original_is(HELD):
+            self.held = False
+            self.schedd.write(JOB, "JobStatus", "1")
+            self.schedd.original.discard("HoldReasonCode")
 
-    @copy_is(IDLE, RUNNING, HELD)
-    @rule(status=st.sampled_from([IDLE, RUNNING, RUNNING, HELD, COMPLETED, COMPLETED, REMOVED]))
-    def copy_changes(self, status):
-        [copy] = self.schedd.copies(IDLE, RUNNING, HELD)
-        if status == HELD:
-            self.schedd.hold(copy)
-        else:
+    def copy_becomes(self, status):
+        for copy in self.schedd.copies(IDLE, RUNNING, HELD):
             self.schedd.write(copy, "JobStatus", str(status))
-        if status == COMPLETED:
+
+    def copy_runs(self):
+        self.copy_becomes(RUNNING)
+
+    def copy_is_evicted(self):
+        self.copy_becomes(IDLE)
+
+    def copy_is_removed(self):
+        self.copy_becomes(REMOVED)
+
+    def copy_is_held(self):
+        for copy in self.schedd.copies(IDLE, RUNNING):
+            self.schedd.hold(copy)
+
+    def copy_completes(self):
+        for copy in self.schedd.copies(IDLE, RUNNING, HELD):
             self.schedd.write(copy, "ExitCode", "7")
-            # A job that its user stops as it finishes is one that they have chosen to run again.
-            stopping = self.held or self.router.memory.ending
+            self.copy_becomes(COMPLETED)
+            # A job that its user has stopped before it finished is one that may run again.
+            stopping = self.held or self.router.memory.ending or self.router.saw_hold
             self.schedd.unclaimed_results += not stopping
 
     @invariant()
@@ -135,15 +155,11 @@ class Lifecycle(RuleBasedStateMachine):
             return
         schedd = self.schedd
         for _ in range(12):
-            if schedd.original and status_of(schedd.original) == HELD:
-                self.user_releases()
-            if schedd.runs_here and status_of(schedd.original) == RUNNING:
-                self.job_stops_here(completes=True)
-            if schedd.copies(IDLE, RUNNING, HELD):
-                self.copy_changes(COMPLETED)
+            self.user_releases()
+            self.job_completes_here()
+            self.copy_completes()
             schedd.tidy()
-            self.router.catch_up()
-            self.router_works(60, sees_news=True)
+            self.work(60, "always")
         assert schedd.ads == {}
         assert sum(kind in FINAL for kind in schedd.log) == 1
         last = schedd.left[JOB]
@@ -153,5 +169,5 @@ class Lifecycle(RuleBasedStateMachine):
 
 TestLifecycle = Lifecycle.TestCase
 TestLifecycle.settings = hypothesis.settings(
-    max_examples=300, stateful_step_count=40, derandomize=True, database=None, deadline=None
+    max_examples=1000, stateful_step_count=40, derandomize=True, database=None, deadline=None
 )

@@ -12,7 +12,7 @@ from evrouter.pairs import steps
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
-from evrouter.pairs.pair import Claim, Pair, claim_of, has_ended, is_released, status_of
+from evrouter.pairs.pair import Claim, Pair, claim_of, is_released, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.userlog.events import Kind
@@ -41,9 +41,6 @@ class Schedd:
 
     def copies(self, *statuses):
         return [job for job, ad in self.ads.items() if job != JOB and status_of(ad) in statuses]
-
-    def running_or_idle_copies(self):
-        return [job for job, ad in self.ads.items() if job != JOB and not has_ended(ad)]
 
     def write(self, job, name, value, only_if=None):
         ad = self.ads.get(job)
@@ -119,6 +116,10 @@ class Router:
             elif not (status_of(ad) == COMPLETED and is_released(ad)):
                 self.schedd.remove(job)  # a stray
                 self.schedd.write(job, "LeaveJobInQueue", "false")
+
+    @property
+    def saw_hold(self):
+        return JOB in self.view and status_of(self.view[JOB]) == HELD
 
     def advance(self):
         next(self._life)

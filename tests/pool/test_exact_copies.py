@@ -26,37 +26,13 @@ PIECES = [
     *["a", "A", "é", "日本", "🙂"],
 ]
 # What the schedd and the router set in a copy.
-DIFFERENT = set(
-    [
-        "ClusterId",
-        "ProcId",
-        "GlobalJobId",
-        "QDate",
-        "EnteredCurrentStatus",
-        "ServerTime",
-        "TotalSubmitProcs",
-        "JobStatus",
-        "AutoClusterId",
-        "AutoClusterAttrs",
-        "CondorVersion",
-        "CondorPlatform",
-        "LeaveJobInQueue",
-        "Remote_JobUniverse",
-        "RoutedBy",
-        "RouteName",
-        "RoutedFromJobId",
-        "EvrouterRoutingId",
-        "CompletionDate",
-        "InitialJobStatus",
-        "UserLog",
-        "RemoteWallClockTime",
-        "LastJobStatus",
-        "Rank",
-        "JobPrio",
-        "RequestDisk",
-        "JobLeaseDuration",
-    ]
-)
+DIFFERENT = {
+    *("ClusterId", "ProcId", "GlobalJobId", "QDate", "EnteredCurrentStatus", "ServerTime"),
+    *("TotalSubmitProcs", "JobStatus", "AutoClusterId", "AutoClusterAttrs", "CondorVersion"),
+    *("CondorPlatform", "LeaveJobInQueue", "Remote_JobUniverse", "RoutedBy", "RouteName"),
+    *("RoutedFromJobId", "EvrouterRoutingId", "CompletionDate", "InitialJobStatus", "UserLog"),
+    *("RemoteWallClockTime", "LastJobStatus", "Rank", "JobPrio", "RequestDisk", "JobLeaseDuration"),
+}
 
 
 def random_value(rng, depth=0):

@@ -1,4 +1,4 @@
-"""Routing to a second schedd, as HTCondor-CE does, and to another pool through the grid universe."""
+"""Routing to a second schedd, as HTCondor-CE does, and through the grid universe."""
 
 import pytest
 
@@ -111,7 +111,8 @@ def test_jobs_wait_while_the_second_schedd_is_down(make_pool, start_router):
 
 
 def test_a_grid_route_runs_the_job_in_another_pool(make_pool, start_router):
-    quick = "GRIDMANAGER_JOB_PROBE_INTERVAL = 1\nGRIDMANAGER_CONTACT_SCHEDD_DELAY = 0\nC_GAHP_CONTACT_SCHEDD_DELAY = 0\n"
+    quick = "GRIDMANAGER_JOB_PROBE_INTERVAL = 1\nGRIDMANAGER_CONTACT_SCHEDD_DELAY = 0\n"
+    quick += "C_GAHP_CONTACT_SCHEDD_DELAY = 0\n"
     quick += "C_GAHP_LOG = /dev/null\nC_GAHP_WORKER_THREAD_LOG = /dev/null\n"
     remote = make_pool("SCHEDD_NAME = far", startds=1)
     collector = (remote.dir / "log/.collector_address").read_text().split("?")[0].strip("<")
