@@ -9,6 +9,7 @@ import pytest
 
 from deploy.pool import Pool, Router, find_condor, find_condor23
 from deploy.pool.accounts import is_root
+from deploy.pool.programs import find_prometheus
 from tests.support.factories import MakePool, StartRouter
 
 # Title and reader of each log to show if the test fails.
@@ -51,6 +52,14 @@ def condor() -> Path:
 @pytest.fixture(scope="session")
 def condor23() -> Path:
     return find_condor23()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _monitoring_tools(request: pytest.FixtureRequest) -> None:
+    """Put Prometheus on `PATH`, if the run includes tests of the deployment files."""
+    folder = Path(__file__).with_name("deploy")
+    if any(item.path.is_relative_to(folder) for item in request.session.items):
+        os.environ["PATH"] += f"{os.pathsep}{find_prometheus()}"
 
 
 @pytest.fixture

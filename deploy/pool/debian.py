@@ -2,18 +2,31 @@
 
 import fcntl
 import os
+import platform
 import shutil
 import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from deploy.pool.errors import PoolError
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _UMASK = 0o022
+# The system's hooks are cleared because they would act on the system's own cache.
+_APT_CONF = """
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+Dir::Etc::sourcelist "{work}/sources.list";
+Dir::Etc::sourceparts "/nonexistent";
+Dir::State::lists "{work}/lists";
+Dir::State::status "{work}/status";
+Dir::State::extended_states "{work}/extended_states";
+Dir::Cache "{work}/cache";
+"""
 
 
 def output_of(*argv: str | Path, cwd: Path | None = None) -> str:
@@ -51,20 +64,48 @@ def _cache_root() -> Path:
 
 
 def unpack(package: str, suite: str, prefix: Path) -> None:
-    """Unpack `package` and all that it needs from the machine's Debian mirror into `prefix`.
+    """Unpack `package` of any suite, and all that it needs, into `prefix`.
 
-    The package's programs are pointed at the unpacked C library, so any suite runs on any host.
+    Its programs are pointed at the unpacked C library, so they run on an older host.
     """
-    mirror = _mirror()
+    patchelf = shutil.which("patchelf") or host_programs("patchelf") / "patchelf"
+    with _private_apt(suite) as (apt, work):
+        output_of(*apt, "-y", "--download-only", "--no-install-recommends", "install", package)
+        archives = work / "cache/archives"
+        _extract(archives, prefix)
+        listing = output_of("dpkg-deb", "-c", next(archives.glob(f"{package}_*.deb")))
+    files = [line.split(maxsplit=5)[5] for line in listing.splitlines() if line[0] == "-"]
+    _relink([prefix / file for file in files], prefix, patchelf)
+
+
+def host_programs(*packages: str) -> Path:
+    """The `bin` folder of those of `packages` that the host's own suite has, unpacked alone."""
+
+    def fill(prefix: Path) -> None:
+        suite = platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
+        with _private_apt(suite) as (apt, work):
+            any_of = ",".join(f"?exact-name({package})" for package in packages)
+            output_of(*apt, "download", f"?or({any_of})", cwd=work)
+            _extract(work, prefix)
+
+    return cached(packages[0], fill) / "usr/bin"
+
+
+@contextmanager
+def _private_apt(suite: str) -> Iterator[tuple[list[str], Path]]:
+    """An `apt-get` command that knows only `suite`, and the folder that holds its state."""
+    source = f"deb [signed-by={_KEYRING}] {_mirror()} {suite} main\n"
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         work.chmod(0o755)
-        archives = _download([package], suite, mirror, work)
-        for archive in archives.glob("*.deb"):
-            output_of("dpkg-deb", "-x", archive, prefix)
-        listing = output_of("dpkg-deb", "-c", next(archives.glob(f"{package}_*.deb")))
-        files = [line.split(maxsplit=5)[5] for line in listing.splitlines() if line[0] == "-"]
-        _relink([prefix / file for file in files], prefix, _patchelf(mirror))
+        for folder in ("lists/partial", "cache/archives/partial"):
+            (work / folder).mkdir(parents=True)
+        (work / "status").touch()
+        (work / "sources.list").write_text(source)
+        (work / "apt.conf").write_text(_APT_CONF.format(work=work))
+        apt = ["apt-get", "-qq", "-c", f"{work}/apt.conf"]
+        output_of(*apt, "update")
+        yield apt, work
 
 
 def _mirror() -> str:
@@ -76,30 +117,12 @@ def _mirror() -> str:
     raise PoolError("this machine has no Debian mirror among apt's sources")
 
 
-def _download(packages: list[str], suite: str, mirror: str, work: Path) -> Path:
-    for folder in ("lists/partial", "cache/archives/partial"):
-        (work / folder).mkdir(parents=True)
-    (work / "status").touch()
-    (work / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {mirror} {suite} main\n")
-    # The system's apt hooks would act on the system's own cache.
-    (work / "apt.conf").write_text(
-        "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
-    )
-    options = {
-        "Dir::Etc::sourcelist": work / "sources.list",
-        "Dir::Etc::sourceparts": "/nonexistent",
-        "Dir::State::lists": work / "lists",
-        "Dir::State::status": work / "status",
-        "Dir::State::extended_states": work / "extended_states",
-        "Dir::Cache": work / "cache",
-    }
-    apt = ["apt-get", "-qq", f"-c={work}/apt.conf", *(f"-o{k}={v}" for k, v in options.items())]
-    output_of(*apt, "update")
-    output_of(*apt, "-y", "--download-only", "--no-install-recommends", "install", *packages)
-    return work / "cache/archives"
+def _extract(archives: Path, prefix: Path) -> None:
+    for archive in archives.glob("*.deb"):
+        output_of("dpkg-deb", "-x", archive, prefix)
 
 
-def _relink(files: list[Path], prefix: Path, patchelf: str) -> None:
+def _relink(files: list[Path], prefix: Path, patchelf: str | Path) -> None:
     loader = next(prefix.glob("usr/lib/*-linux-gnu/ld-linux-*.so.*"))
     folders = [loader.parent, prefix / "usr/lib"]
     search_path = ":".join(f"{folder}:{folder}/condor" for folder in folders)
@@ -108,9 +131,3 @@ def _relink(files: list[Path], prefix: Path, patchelf: str) -> None:
         if probe.returncode == 0:
             output_of(patchelf, "--force-rpath", "--set-rpath", search_path, file)
             output_of(patchelf, "--set-interpreter", loader, file)
-
-
-def _patchelf(mirror: str) -> str:
-    if found := shutil.which("patchelf"):
-        return found
-    raise PoolError("patchelf is not installed")

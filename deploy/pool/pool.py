@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from deploy.pool.accounts import become, daemon_account, make_folder, user_accounts
 from deploy.pool.errors import PoolError
-from deploy.pool.settings import DAEMON_FOLDERS, pool_settings, startd_names
+from deploy.pool.settings import DAEMON_FOLDERS, STOCK_ROUTER, pool_settings, startd_names
 from deploy.pool.waiting import wait_until
 
 JobAd = dict[str, Any]
@@ -198,7 +198,7 @@ class Pool:
 
     def start_stock_router(self) -> None:
         """Have the master run `condor_job_router`, whose log is `JobRouterLog`."""
-        self._append("config.d/90-stock-router", "DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER\n")
+        self._append("config.d/90-stock-router", STOCK_ROUTER)
         self._reconfig_master()
         wait_until(lambda: self._pid("job_router"))
 

@@ -19,7 +19,6 @@ USER_CONFIG_FILE =
 EVENT_LOG = $(LOG)/EventLog
 DAEMON_LIST = MASTER COLLECTOR SCHEDD
 SCHEDD_ARGS = -pidfile $(RUN)/schedd.pid
-JOB_ROUTER_ARGS = -pidfile $(RUN)/job_router.pid
 
 # Loopback only, on ports that the kernel picks.
 NETWORK_INTERFACE = 127.0.0.1
@@ -74,6 +73,11 @@ NEGOTIATOR_CYCLE_DELAY = 1
 NEGOTIATOR_MIN_INTERVAL = 1
 SCHEDD_MIN_INTERVAL = 1
 UPDATE_INTERVAL = 2
+"""
+
+STOCK_ROUTER = """
+DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER
+JOB_ROUTER_ARGS = -pidfile $(RUN)/job_router.pid
 """
 
 _EXECUTE_NODES = """

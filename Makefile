@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+WORKERS ?= 3
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
+
+.PHONY: help demo test test-23 lint
+.NOTPARALLEL:
+
+help:
+	@echo "make demo      route jobs on a throw-away pool"
+	@echo "make test      lint, then run every test"
+	@echo "make test-23   run the main-path tests on HTCondor 23"
+	@echo "make lint      ruff, mypy and the import layers"
+
+demo: $(INSTALLED)
+	@exec $(BIN)/python -m deploy.demo
+
+test: lint
+	$(BIN)/python -m deploy.pool condor prometheus systemd-analyze
+	$(PYTEST)
+
+test-23: $(INSTALLED)
+	release=$$($(BIN)/python -m deploy.pool condor23) && \
+	EVROUTER_TEST_CONDOR=$$release $(PYTEST) -m main_path
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	{ echo "evrouter needs Python 3.11 or later. Name one: make PYTHON=python3.12 ..." >&2; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""`make demo`: evrouter routes jobs under two hook keywords on a throw-away pool."""
