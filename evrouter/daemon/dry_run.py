@@ -1,5 +1,7 @@
 """Follow the live queue and say what would be routed, changing nothing and running no hook."""
 
+import asyncio
+
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
 from evrouter.config.hooks import HookType
@@ -20,13 +22,17 @@ from evrouter.telemetry.decisions import Decisions
 
 
 class DryRun:
-    """A job that would be routed keeps its place for as long as it stays a candidate."""
+    """A job that would be routed keeps its place for as long as it stays a candidate.
+
+    One that would be edited in place keeps it for a polling period, as it really would.
+    """
 
     def __init__(
         self, configuration: Configuration, copies: Copies, places: Places, decisions: Decisions
     ) -> None:
         self._configuration, self._copies = configuration, copies
         self._places, self._decisions = places, decisions
+        self._edited: set[JobId] = set()
 
     def look(self, job: JobId, *, may_choose: bool = True) -> None:
         pair, places = self._copies.pair(job), self._places
@@ -36,17 +42,30 @@ class DryRun:
             places.hold(job, pair.copy.string(attr.ROUTE_NAME) or "", state_of(pair, Memory()))
         elif pair.copy or ad is None or why_not_candidate(ad, self._configuration.settings.name):
             self._copies.unlink(job)
+            self._edited.discard(job)
             places.release(job)
             places.choose(job, None)
-        elif may_choose and job not in places.held:
+        elif may_choose and job not in places.held and job not in self._edited:
             before = places.reason_of.get(job)
             if route := places.choose(job, ad):
-                places.hold(job, route.name, State.IDLE)
+                self._take_place(job, ad, route)
                 self._decisions.record(
                     job, None, route.name, account_of(ad), *self._try(job, ad, route)
                 )
             elif (reason := places.reason_of.get(job)) and reason != before:
                 self._decisions.record(job, None, "", account_of(ad), "would wait", reason.value)
+
+    def _take_place(self, job: JobId, ad: Ad, route: Route) -> None:
+        self._places.hold(job, route.name, State.IDLE)
+        if holds(route.edit_in_place, ad):
+            self._edited.add(job)
+            period = self._configuration.settings.polling_period
+            asyncio.get_running_loop().call_later(period, self._free_place, job)
+
+    def _free_place(self, job: JobId) -> None:
+        if job in self._edited:
+            self._places.release(job)
+            self._places.reconsider()
 
     def _try(self, job: JobId, ad: Ad, route: Route) -> tuple[str, str]:
         in_place, sandboxed = holds(route.edit_in_place, ad), holds(route.should_be_sandboxed, ad)

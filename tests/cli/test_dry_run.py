@@ -26,20 +26,23 @@ def test_nothing_is_changed_and_no_hook_runs(make_pool, start_router):
     pool = make_pool(
         ROUTES
         + route("one", "MaxJobs = 1\n  SET Site 1")
-        + route("edit", "EditJobInPlace = true\n  SET Site 2")
+        + route("edit", "EditJobInPlace = true\n  MaxIdleJobs = 1\n  SET Site 2")
+        + "JOB_ROUTER_POLLING_PERIOD = 0.2\n"
     )
     trace = pool.home() / "hook-ran"
     pool.configure(f"SITE_HOOK_TRANSLATE_JOB = {pool.script('hook', f'touch {trace}')}")
     [before] = pool.submit(job(extra='+HookKeyword = "SITE"'))
     router = start_dry_run(start_router, pool)
     first, second = pool.submit(job("one"), count=2)
-    [edited] = pool.submit(job("edit"))
+    edited = pool.submit(job("edit"), count=3)
 
     assert "SITE_HOOK_TRANSLATE_JOB (not run)" in said(router, before, "route=wait would route")
     assert "Site" in said(router, first, "route=one would route")
     said(router, second, "would wait: max_jobs")
-    said(router, edited, "would edit in place: changing Site")
+    for each in edited:
+        said(router, each, "would edit in place: changing Site")
     assert router.stop() == 0
+    assert router.log.count("would edit in place") == 3
     written = (pool.dir / "spool/job_queue.log").read_text()
     assert not any(name in written for name in (" Evrouter", " Managed ", " Site ", " RoutedBy "))
     assert not trace.exists() and not state_folder(pool).exists()
