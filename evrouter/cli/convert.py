@@ -20,8 +20,9 @@ _COMMAND_TIMEOUT = 120
 @click.command()
 @click.pass_obj
 def convert(local_name: str | None) -> None:
-    """Print today's syntax for routes and transforms written as [ name = value; ... ].
+    """Print today's syntax for routes in the old, bracketed one.
 
+    That is [ name = value; ... ], in transforms too.
     Reads JOB_ROUTER_ENTRIES (also _FILE, and _CMD, which it runs), JOB_ROUTER_DEFAULTS,
     JOB_ROUTER_ROUTE_<name> and JOB_TRANSFORM_<name>. Put the output after the present
     configuration: it replaces the old definitions. No file is changed.

@@ -42,7 +42,7 @@ def jobs(
     reasons: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """List the pairs of an original and its copy, or the jobs that wait.
+    """List routed jobs with their copies, or the jobs that wait.
 
     Root and the condor account see every job, and other users see their own.
     """

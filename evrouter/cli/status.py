@@ -25,7 +25,7 @@ from evrouter.control.protocol import CommandError, Report, Request
 @json_option
 @click.pass_obj
 def status(local_name: str | None, watch: bool, interval: float, as_json: bool) -> None:
-    """Show routes against their limits, waiting jobs, hooks and log lag."""
+    """Show routes and their limits, waiting jobs, hooks and log lag."""
     if not watch:
         _show(ask(local_name, Request("status"), as_json), as_json)
         return

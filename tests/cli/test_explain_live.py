@@ -129,3 +129,14 @@ def test_a_copy_in_a_second_schedd_may_have_an_originals_id(make_pool, start_rou
     assert report(router, "explain", "--copy", unmatched)["job"] == original
     assert report(router, "history", "--copy", unmatched)["job"] == original
     assert [each["name"] for each in report(router, "status")["schedds"]] == ["schedd1", "schedd2"]
+
+
+def test_a_write_that_the_schedd_keeps_refusing_shows_as_stuck(make_pool, start_router):
+    pool = make_pool(ROUTES + "IMMUTABLE_JOB_ATTRS = Managed\nMAX_JOB_MIRROR_UPDATE_LAG = 0.2\n")
+    router = start_router(pool)
+    [original] = pool.submit(job(extra='+Managed = "Schedd"'))
+    [row] = wait_until(lambda: report(router, "jobs", "--stuck"))
+    assert (row["job"], row["stuck"]) == (original, True)
+    assert report(router, "status")["stuck"] == {"count": 1, "jobs": [original]}
+    shown = text(router, "explain", original)
+    assert "Retried for" in shown and "writing to the schedd (lock)" in shown

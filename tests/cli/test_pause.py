@@ -2,12 +2,16 @@
 
 import json
 import stat
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.commands import explained, report, state_folder, text
 from tests.support.routing import ROUTES, copy_of, finished, job, route, wait_for
 from tests.support.waiting import wait_until
+
+EVROUTER = Path(sys.executable).with_name("evrouter")
 
 
 @pytest.mark.main_path
@@ -85,3 +89,12 @@ def test_routing_goes_on_without_a_state_folder(make_pool, start_router):
     wait_until(lambda: "EVROUTER_STATE_DIR" in router.log)
     assert "state folder" in router.get("/healthz").text
     assert router.cli("status").returncode == 3
+
+
+def test_the_settings_of_a_local_name_lead_to_its_router(make_pool, start_router):
+    pool = make_pool(ROUTES + "second.JOB_ROUTER_NAME = second\n")
+    router = start_router(
+        pool, program=pool.script("second", f'exec {EVROUTER} --local-name second "$@"')
+    )
+    assert report(router, "status")["name"] == "second"
+    assert pool.run(EVROUTER, "status", check=False).returncode == 3

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from evrouter.ads.ad import Ad
@@ -15,10 +15,13 @@ from evrouter.daemon.control.timelines import Timelines, describe
 from evrouter.daemon.control.verdicts import Verdicts
 from evrouter.daemon.router import Router
 from evrouter.errors import EvrouterError
-from evrouter.pairs.copy_ad import before_claim
+from evrouter.pairs.copy_ad import before_claim, holds
 from evrouter.pairs.pair import Pair, account_of
 from evrouter.pairs.situation import hooks_of
-from evrouter.routes.explain import explain_changes, explain_routes
+from evrouter.routes.explain import apply_route, explain_routes
+from evrouter.routes.rewrite import Change, TransformError
+from evrouter.routes.route import Route
+from evrouter.routes.table import RouteTable
 from evrouter.telemetry.history import HistoryError
 from evrouter.view.pacing import paced
 from evrouter.view.store import JobStore
@@ -79,8 +82,7 @@ class Explanations:
             test["blocked"] = None if has_place else self._verdicts.why_closed(route)
             report["routes"].append(test)
         if chosen := table.route(report["route"] or ""):
-            changes = report["changes"] = explain_changes(table, chosen, pair.job, ad)
-            changes["changes"] = [c for c in changes["changes"] if not _is_secret(c["attribute"])]
+            await _add_changes(report, table, chosen, pair.job, ad)
             if hook := hooks_of(ad, configuration.settings).hooks.get(HookType.TRANSLATE):
                 report["notes"].append(f"The changes shown leave out those of {hook.setting}")
 
@@ -125,6 +127,25 @@ class Explanations:
         if job not in store:
             return None
         return Pair(job, store.get(job))
+
+
+async def _add_changes(report: Report, table: RouteTable, route: Route, job: JobId, ad: Ad) -> None:
+    """As `explain_changes`, but a pattern that matches thousands of attributes stalls nothing."""
+    trace: list[Change] = []
+    error = None
+    try:
+        apply_route(table, route, job, ad, trace)
+    except TransformError as failure:
+        error = str(failure)
+    if len(trace) > _LONGEST_LIST:
+        report["notes"].append(f"Only the first {_LONGEST_LIST} changes are shown")
+    shown = paced(trace[:_LONGEST_LIST], 50)
+    report["changes"] = {
+        "route": route.name,
+        "in_place": holds(route.edit_in_place, ad),
+        "changes": [asdict(each) async for each in shown if not _is_secret(each.attribute)],
+        "error": error,
+    }
 
 
 def _owner(pair: Pair) -> str:
