@@ -177,7 +177,7 @@ _EVENTS: dict[Kind, Callable[[Ad], _Event]] = {
 
 
 def _json(fields: dict[str, _Field]) -> str:
-    # One field a line: HTCondor 23 does not read an event that is on one line.
+    # One field a line: that is HTCondor's layout, and the one that `written` scans.
     return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
 
 

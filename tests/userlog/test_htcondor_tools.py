@@ -14,7 +14,11 @@ from evrouter.userlog.events import Format, Kind
 from tests.support.factories import MakePool
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.main_path
+# condor_wait 23.9 reads only the first event of a JSON log, even of one that HTCondor wrote.
+FORMATS = [
+    pytest.param(each, id=each.name, marks=[] if each is Format.JSON else [pytest.mark.main_path])
+    for each in Format
+]
 
 
 def write(pool: Pool, job: str, *kinds: Kind, once: bool = False, **values: str) -> None:
@@ -24,7 +28,7 @@ def write(pool: Pool, job: str, *kinds: Kind, once: bool = False, **values: str)
     assert set(append_all(batch, Locking())) == {None}
 
 
-@pytest.mark.parametrize("log_format", Format, ids=lambda value: value.name)
+@pytest.mark.parametrize("log_format", FORMATS)
 def test_condor_wait(make_pool: MakePool, log_format: Format) -> None:
     pool = make_pool()
     log = pool.home() / "jobs.log"
@@ -42,6 +46,7 @@ def test_condor_wait(make_pool: MakePool, log_format: Format) -> None:
     assert log.read_bytes() == before
 
 
+@pytest.mark.main_path
 def test_dagman_sees_success_and_failure(make_pool: MakePool) -> None:
     pool = make_pool()
     home = pool.home()
