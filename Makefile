@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
-.PHONY: help demo test test-23 lint
+.PHONY: help demo test test-23 lint bench chaos
 .NOTPARALLEL:
 
 help:
@@ -14,6 +14,8 @@ help:
 	@echo "make test      lint, then run every test"
 	@echo "make test-23   run the main-path tests on HTCondor 23"
 	@echo "make lint      ruff, mypy and the import layers"
+	@echo "make bench     measure against the stock router (ARGS=wide for harder shapes)"
+	@echo "make chaos     random faults, from a printed seed (ARGS=--help)"
 
 demo: $(INSTALLED)
 	@exec $(BIN)/python -m deploy.demo
@@ -25,6 +27,12 @@ test: lint
 test-23: $(INSTALLED)
 	release=$$($(BIN)/python -m deploy.pool condor23) && \
 	EVROUTER_TEST_CONDOR=$$release $(PYTEST) -m main_path
+
+bench: $(INSTALLED)
+	@exec $(BIN)/python -m tests.bench $(ARGS)
+
+chaos: $(INSTALLED)
+	@exec $(BIN)/python -m tests.faults $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -19,12 +19,15 @@ MAX_OPERATORS = 20_000
 # No decoded text holds a high surrogate.
 _DOLLAR, _QUOTE, _BACKSLASH = "\ud824", "\ud822", "\ud85c"
 
+# Groups are atomic, not possessive: Python before 3.11.5 gets `(...)*+` wrong.
 # In long form, a backslash and a quote at the very end are a backslash and the closing quote.
-_LONG_STRING = r'"(?:[^"\\]++|\\"(?!\Z)|\\)*+"'
-_NATIVE_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_QUOTED_NAME = r"'(?:[^'\\]++|\\.)*+'"
+_LONG_STRING = r'"(?>(?:[^"\\]++|\\"(?!\Z)|\\)*)"'
+_NATIVE_STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
+_QUOTED_NAME = r"'(?>(?:[^'\\]++|\\.)*)'"
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_PASTED_STRING = rf"{_QUOTE}(?:[^{_QUOTE}{_BACKSLASH}]++|{_BACKSLASH}{_QUOTE}(?!\Z)|{_BACKSLASH})*+"
+_PASTED_STRING = (
+    rf"{_QUOTE}(?>(?:[^{_QUOTE}{_BACKSLASH}]++|{_BACKSLASH}{_QUOTE}(?!\Z)|{_BACKSLASH})*)"
+)
 _UNCLOSED = r"""["'].*"""
 
 

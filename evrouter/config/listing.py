@@ -10,7 +10,8 @@ from evrouter.config.table import BUILT_IN, Setting
 _ORIGIN = r"<[\w -]+>.*|.*, line [0-9]+.*"
 # A few built-in values run over several lines without being printed as a block.
 _SETTING = re.compile(
-    rf"^([\w./]+) (?:= ?(.*(?:\n(?!{_ORIGIN}).*)*+)|@=end\n((?:(?!@end$).*\n)*+)@end)\n({_ORIGIN})",
+    rf"^([\w./]+) (?:= ?(.*(?>(?:\n(?!{_ORIGIN}).*)*))"
+    rf"|@=end\n((?>(?:(?!@end$).*\n)*))@end)\n({_ORIGIN})",
     re.MULTILINE,
 )
 _FILE_AND_LINE = re.compile(r"(.*), line ([0-9]+)")

@@ -17,7 +17,7 @@ MAX_LENGTH = 8 << 20
 MAX_DEPTH = 40
 
 _PREFIX = re.compile(r"\$(\$?\w*+)", re.ASCII)
-_NAME_AND_DEFAULT = re.compile(r"\(([\w./]*+(?::(?:[\w./$ ,\\:]++|\([^)]*+\))*+)?)\)", re.ASCII)
+_NAME_AND_DEFAULT = re.compile(r"\(([\w./]*+(?::(?>(?:[\w./$ ,\\:]++|\([^)]*+\))*))?)\)", re.ASCII)
 _ARGUMENTS = re.compile(r"\(([^)]*+)\)")
 _PLAIN_DOLLAR = protect("$")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from evrouter.ads.expression import Expression
 from evrouter.config.values import Values
+from evrouter.errors import ConfigError
 
 JOB_POLICY_CODE = 3
 SYSTEM_POLICY_CODE = 26
@@ -19,9 +20,24 @@ class PolicyRule:
     removes: bool
 
 
-def read_policy(values: Values) -> tuple[PolicyRule, ...]:
+@dataclass(frozen=True)
+class Policy:
+    rules: tuple[PolicyRule, ...]
+    # Settings that are no expression. The schedd ignores those too, so they stop nothing.
+    ignored: tuple[str, ...]
+
+
+def read_policy(values: Values) -> Policy:
     """The job's own rules and the site's, in the order in which HTCondor tries them."""
-    rules = []
+    rules, ignored = [], []
+
+    def system(name: str) -> Expression | None:
+        try:
+            return values.expression(name)
+        except ConfigError:
+            ignored.append(f"{name} ({values.config.origin(name)}) is ignored: it is no expression")
+            return None
+
     for action in ("Hold", "Remove"):
         removes = action == "Remove"
         own = f"Periodic{action}"
@@ -29,7 +45,7 @@ def read_policy(values: Values) -> tuple[PolicyRule, ...]:
         rules.append(PolicyRule(own, test, reason, subcode, JOB_POLICY_CODE, removes))
         base = f"SYSTEM_PERIODIC_{action.upper()}"
         for name in (*(f"{base}_{tag}" for tag in values.names(f"{base}_NAMES")), base):
-            if system_test := values.expression(name):
-                details = values.expression(f"{name}_REASON"), values.expression(f"{name}_SUBCODE")
+            if system_test := system(name):
+                details = system(f"{name}_REASON"), system(f"{name}_SUBCODE")
                 rules.append(PolicyRule(name, system_test, *details, SYSTEM_POLICY_CODE, removes))
-    return tuple(rules)
+    return Policy(tuple(rules), tuple(ignored))

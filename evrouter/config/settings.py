@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evrouter.config.hooks import HookSets, read_hook_sets
-from evrouter.config.policy import PolicyRule, read_policy
+from evrouter.config.policy import Policy, read_policy
 from evrouter.config.schedds import ScheddSettings, read_schedds
 from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
@@ -32,7 +32,7 @@ class Settings:
     max_workers: int
     chirp_attributes: re.Pattern[str]
     hooks: HookSets
-    policy: tuple[PolicyRule, ...]
+    policy: Policy
     tokens: tuple[Token, ...]
     default_tokens: tuple[str, ...]
     # Seconds. Zero turns off those that allow it.

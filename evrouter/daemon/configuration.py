@@ -47,6 +47,7 @@ class Configuration:
 
     def report_new_problems(self) -> None:
         problems = [*map(str, self.table.problems), *unused_settings(self.table.config)]
+        problems += self.settings.policy.ignored
         if not self.table.routes:
             problems.append("there are no routes (JOB_ROUTER_ROUTE_NAMES), so no job is routed")
         for hook in self.settings.hooks.all_hooks():

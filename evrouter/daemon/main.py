@@ -20,11 +20,16 @@ from evrouter.telemetry.log_setup import logging_to_stderr
 log = logging.getLogger(__name__)
 
 
-def main(configuration: Configuration, local_name: str | None, *, dry: bool, verbose: bool) -> None:
+def main(
+    configuration: Configuration, local_name: str | None, *, dry: bool, verbose: bool, as_json: bool
+) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if not dry:
         take_lock(configuration.settings.lock_file, configuration.settings.name)
-    with contextlib.closing(Spawner(serve)) as spawner, logging_to_stderr(verbose=verbose):
+    with (
+        contextlib.closing(Spawner(serve)) as spawner,
+        logging_to_stderr(verbose=verbose, as_json=as_json),
+    ):
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -53,5 +58,7 @@ async def _until_signalled(work: Coroutine[None, None, None]) -> None:
     try:
         with contextlib.suppress(asyncio.CancelledError):
             await task
-    except* EvrouterError as errors:
-        raise errors.exceptions[0] from None
+    except ExceptionGroup as group:
+        if isinstance(group.exceptions[0], EvrouterError):
+            raise group.exceptions[0] from None
+        raise

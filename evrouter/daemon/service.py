@@ -20,6 +20,7 @@ from evrouter.daemon.router import Observer, Router
 from evrouter.errors import EvrouterError
 from evrouter.processes.spawner import Spawner
 from evrouter.telemetry import http
+from evrouter.telemetry.loop_lag import watch_loop_lag
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class Service:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(router.spawner.run())
             tasks.create_task(self._beat())
+            tasks.create_task(watch_loop_lag(router.metrics))
             await router.credentials.refresh_tokens()
             await _follow_queues(router, tasks, router.reconciler.look)
             self._start_timers(tasks)
@@ -86,9 +88,7 @@ class Service:
     async def _beat(self) -> None:
         """The watchdog is fed only while the loop turns and the dispatcher takes jobs."""
         while True:
-            due = time.monotonic() + _HEARTBEAT
             await asyncio.sleep(_HEARTBEAT)
-            self._router.metrics.loop_lag.observe(time.monotonic() - due)
             if self._ready:
                 await self._router.dispatch.takes_a_turn()
             self._last_beat = time.monotonic()
@@ -142,9 +142,9 @@ class Service:
         return True, "\n".join(["ok", *self._problems()])
 
     def _readiness(self) -> tuple[bool, str]:
-        return self._ready, "ready" if self._ready else "\n".join(
-            ["starting", *self._router.problems()]
-        )
+        if self._ready:
+            return True, "ready"
+        return False, "\n".join(["starting", *self._router.problems()])
 
 
 async def dry_run(configuration: Configuration, spawner: Spawner) -> None:

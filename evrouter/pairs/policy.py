@@ -22,7 +22,7 @@ def enforce(now: Situation, original: Ad) -> steps.Step:
         if timer < now.now:
             return steps.RemoveOriginal("The job attribute TimerRemove has passed")
         deadlines.append(min(timer + 1, now.now + interval))
-    for rule in now.settings.policy:
+    for rule in now.settings.policy.rules:
         if not rule.removes and status_of(original) == Status.HELD:
             continue
         if rule.test.holds(original):

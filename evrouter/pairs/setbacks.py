@@ -1,6 +1,7 @@
 """What a job remembers of a failed try: why, where, and how long to cool down."""
 
 import itertools
+import math
 
 from evrouter.ads.ad import Ad, quote
 from evrouter.ads.edit import EditStage
@@ -23,7 +24,7 @@ def setback_record(now: Situation, ending: Ending, original: Ad) -> EditStage:
     values = {
         attr.FAILURES: str(failures),
         attr.REASON: quote(one_line(f"route {now.memory.route}: {ending.reason}")),
-        attr.RETRY_AFTER: str(round(now.now + wait) if wait else 0),
+        attr.RETRY_AFTER: str(math.ceil(now.now + wait) if wait else 0),
     }
     if copy and ending.outcome in FAILED_COPY:
         routes = [now.memory.route, *failed_routes(original)][: settings.history_length]

@@ -16,7 +16,7 @@ from evrouter.routes.route import EXPRESSION_SETTINGS
 
 _MEMBER = re.compile(r"([A-Za-z_]\w*)\s*=(.*)", re.ASCII | re.DOTALL)
 _RULE = re.compile(r"(copy|delete|set|eval_set)_(.+)", re.IGNORECASE)
-_FILLER = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_FILLER = re.compile(r"(?>(?:\s+|//[^\n]*|/\*.*?\*/)*)", re.DOTALL)
 _EXPRESSIONS = {name.lower() for name in EXPRESSION_SETTINGS} - {"sendidtokens"}
 # The stock router refuses a variable called queue; expressions have its value written out.
 _NOT_VARIABLES = {"queue", "name", "requirements", "targetuniverse", "overrideroutingentry"}

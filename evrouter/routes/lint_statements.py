@@ -28,7 +28,7 @@ _USERS = {"owner", "user", "osuser"}
 _NAME = r"(?:MY\.)?(?:Owner|User)|splitUserName\((?:MY\.)?User\)\[0\]"
 _ONE_USER = re.compile(rf'(?:{_NAME}) =[=?]=? "[^"]*"|"[^"]*" =[=?]=? (?:{_NAME})', re.IGNORECASE)
 _NOT_A_MACRO = re.compile(r"(?<!\$)\$\([\w.]+:")
-_STRING = re.compile(r'"(?:\\"|[^"])*+"')
+_STRING = re.compile(r'"(?>(?:\\"|[^"])*)"')
 # These cannot hold a quote or a dollar sign.
 _PLAIN = re.compile(r"Owner|User|\w*Id|QDate|Job(?:Prio|Status|Universe)|Request\w+|Num\w+", re.I)
 

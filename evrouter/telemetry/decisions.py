@@ -37,6 +37,10 @@ class Decisions:
     ) -> None:
         route, owner, detail = one_line(route), one_line(owner), one_line(detail)
         text = f"{what}: {detail}" if detail else what
-        log.log(level, "job=%s copy=%s route=%s %s", job, copy or "-", route or "-", text)
+        if log.isEnabledFor(level):
+            fields = {"job": str(job), "copy": copy and str(copy), "route": route or None}
+            fields |= {"owner": owner, "what": what, "detail": detail}
+            line = f"job={job} copy={copy or '-'} route={route or '-'} {text}"
+            log.log(level, "%s", line, extra={"fields": fields})
         for listener in self.listeners:
             listener(Decision(time.time(), job, copy, route, owner, what, detail))

@@ -1,6 +1,7 @@
 """Log to standard error, from a thread, so that a slow reader never holds up routing."""
 
 import contextlib
+import json
 import logging
 import os
 import queue
@@ -18,6 +19,12 @@ class _JournalFormatter(logging.Formatter):
         return f"<{_SYSLOG_PRIORITY.get(record.levelno, 3)}>{record.getMessage()}"
 
 
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": record.created, "level": record.levelname, "message": record.getMessage()}
+        return json.dumps(line | getattr(record, "fields", {}))
+
+
 class _DroppingHandler(QueueHandler):
     def enqueue(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(queue.Full):
@@ -25,10 +32,12 @@ class _DroppingHandler(QueueHandler):
 
 
 @contextlib.contextmanager
-def logging_to_stderr(*, verbose: bool) -> Iterator[None]:
+def logging_to_stderr(*, verbose: bool, as_json: bool) -> Iterator[None]:
     stream = logging.StreamHandler()
     stderr = os.fstat(2)
-    if os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
+    if as_json:
+        stream.setFormatter(_JsonFormatter())
+    elif os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
         stream.setFormatter(_JournalFormatter())
     else:
         stream.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -1,5 +1,7 @@
 """`run --dry-run` says what it would do, and does none of it."""
 
+import json
+
 import pytest
 
 from tests.support.commands import state_folder, text
@@ -75,3 +77,12 @@ def test_beside_evrouter_its_pauses_count_and_its_socket_stays(make_pool, start_
     said(dry, pool.submit(job())[0], "would wait: paused")
     dry.stop()
     assert "paused" in text(real, "status")
+
+
+def test_json_gives_each_decision_as_fields(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    [original] = pool.submit(job())
+    router = start_router(pool, "--dry-run", "--json", wait=False)
+    decision = json.loads(said(router, original, "would route"))
+    assert (decision["job"], decision["copy"], decision["route"]) == (original, None, "wait")
+    assert (decision["what"], decision["owner"]) == ("would route", pool.users[0])

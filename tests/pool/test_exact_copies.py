@@ -29,6 +29,7 @@ PIECES = [
 DIFFERENT = {
     *("ClusterId", "ProcId", "GlobalJobId", "QDate", "EnteredCurrentStatus", "ServerTime"),
     *("TotalSubmitProcs", "JobStatus", "AutoClusterId", "AutoClusterAttrs", "CondorVersion"),
+    *("SubmitVersion",),
     *("CondorPlatform", "LeaveJobInQueue", "Remote_JobUniverse", "RoutedBy", "RouteName"),
     *("RoutedFromJobId", "EvrouterRoutingId", "CompletionDate", "InitialJobStatus", "UserLog"),
     *("RemoteWallClockTime", "LastJobStatus", "Rank", "JobPrio", "RequestDisk", "JobLeaseDuration"),

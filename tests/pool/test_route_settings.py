@@ -174,7 +174,7 @@ def test_a_job_avoids_where_it_failed_and_cools_down(make_pool, start_router):
         pool.run("condor_rm", copy)
         waits.append(wait_for(pool, original, EvrouterFailures=number)["EvrouterRetryAfter"])
     assert taken == [("a", None), ("b", "node1"), ("a", "node2"), ("b", "node3")]
-    assert waits[0] == 0 < waits[1] < waits[2] < waits[3]
+    assert waits[0] == 0 < waits[1] <= waits[2] - 1 <= waits[3] - 4
     ad = wait_for(pool, original, Managed="Schedd")
     assert [ad.get(f"LastRouteName{age}") for age in range(4)] == ["b", "a", "b", None]
     assert router.metric("evrouter_jobs_routed_total") == 4

@@ -14,8 +14,10 @@ def test_condor_wait_reads_each_format(make_pool, start_router):
     pool = make_pool(ROUTES)
     start_router(pool)
     formats = {"text": ("", "005 ("), "xml": ("log_xml = true", "<s>JobTerminatedEvent</s>")}
-    formats["json"] = ("+UserLogUseXML = 2", '"JobTerminatedEvent"')
-    (pool.run("mkdir", "sub", user=pool.users[0]))
+    # A 23.x condor_wait cannot read on in any JSON log, HTCondor's own included.
+    if major_version(pool.release) > 23:
+        formats["json"] = ("+UserLogUseXML = 2", '"JobTerminatedEvent"')
+    pool.run("mkdir", "sub", user=pool.users[0])
     for name, (line, _) in formats.items():
         pool.submit(job("run", extra=f"initialdir = sub\nlog = {name}.log\n{line}\n"))
     for name, (_, mark) in formats.items():

@@ -42,3 +42,11 @@ def test_flags_are_blind_to_case(text, value):
 def test_a_bad_number_names_its_setting(text):
     with pytest.raises(ConfigError, match="JOB_ROUTER_POLLING_PERIOD must be a number"):
         settings(JOB_ROUTER_POLLING_PERIOD=text)
+
+
+def test_a_periodic_rule_that_the_schedd_ignores_is_ignored_too():
+    policy = settings(
+        SYSTEM_PERIODIC_HOLD="$(JobStatus != 3) && x", SYSTEM_PERIODIC_REMOVE="y"
+    ).policy
+    assert [rule.name for rule in policy.rules][1:] == ["PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"]
+    assert policy.ignored[0].startswith("SYSTEM_PERIODIC_HOLD (")

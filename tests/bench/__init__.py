@@ -1,0 +1,1 @@
+"""`make bench`: evrouter and the stock router on the same workloads."""

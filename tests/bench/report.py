@@ -1,0 +1,80 @@
+"""The table and the plot."""
+
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from tests.bench.site import EVROUTER, STOCK, STOCK_DEFAULT
+
+
+class Row(NamedTuple):
+    title: str
+    unit: str
+    target: float  # how many times better than stock at a 1 s poll
+
+    def ratio(self, figures):
+        ours, theirs = figures[EVROUTER], figures[STOCK]
+        return ours / theirs if self.unit == "jobs/s" else theirs / ours
+
+
+ROWS = {
+    "lone": Row("Lone job, submit to copy, median", "ms", 25),
+    "burst": Row("5,000 jobs in two clusters, released at once", "jobs/s", 10),
+    "clusters": Row("600 one-job clusters, released at once", "jobs/s", 5),
+    "hooked": Row("The same with a translate hook", "jobs/s", 8),
+    "whole_life": Row("1,000 jobs, submit to empty queue", "jobs/s", 2.5),
+    "rest_cpu": Row("100,000 unroutable jobs: CPU at rest", "% of a core", 30),
+    "rest_memory": Row("100,000 unroutable jobs: memory (PSS)", "MB", 1),
+    "arriving": Row("The same with 5 jobs a second: median latency", "ms", 14),
+    "schedd_cpu": Row("The same: the schedd's CPU", "% of a core", 0.5),
+}
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = (
+        cpuinfo.partition("model name")[2].partition("\n")[0].strip("\t: ") or platform.machine()
+    )
+    return f"{os.cpu_count()} cores ({model}), Python {platform.python_version()}, HTCondor bindings {version('htcondor')}"
+
+
+def table(results):
+    lines = [f"| Workload | {STOCK_DEFAULT} | {STOCK} | {EVROUTER} | Times better | Target |"]
+    lines.append("|---" * 6 + "|")
+    for name, row in ROWS.items():
+        if figures := results.get(name):
+            alone = f" ({number(figures[None])} with no router)" if None in figures else ""
+            cells = [
+                number(figures[r]) if r in figures else "" for r in (STOCK_DEFAULT, STOCK, EVROUTER)
+            ]
+            met = "" if row.ratio(figures) >= row.target else ", missed"
+            cells += [number(row.ratio(figures)), f"{row.target:g}{met}"]
+            lines.append(f"| {row.title}, {row.unit}{alone} | {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def plot(results, path):
+    rows = [(row, row.ratio(results[name])) for name, row in ROWS.items() if name in results][::-1]
+    figure = Figure(figsize=(9, 1.2 + 0.4 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    titles, ratios = [row.title for row, _ in rows], [ratio for _, ratio in rows]
+    bars = axes.barh(titles, ratios, color="#3b7dd8", log=True, height=0.6)
+    axes.bar_label(bars, [f"{number(ratio)}x" for ratio in ratios], padding=4)
+    axes.scatter(
+        [row.target for row, _ in rows], titles, marker="|", s=300, c="black", label="target"
+    )
+    axes.axvline(1, color="grey", linewidth=1)
+    axes.set(
+        xlabel="times better than condor_job_router polling every second",
+        xlim=(0.3, 3 * max(ratios)),
+    )
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)

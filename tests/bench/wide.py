@@ -1,0 +1,238 @@
+"""Harder shapes of work, for evrouter alone. Each returns its figures by title."""
+
+import os
+import pwd
+import subprocess
+import sys
+import threading
+import time
+
+from deploy.pool import Pool, find_condor
+from deploy.pool.accounts import make_folder
+from tests.bench.against_stock import HELD
+from tests.bench.meters import CpuShare, Submits, memory_mb
+from tests.bench.site import CONFIG, EVROUTER, idle_job, site
+from tests.support.hooks import add_hooks
+from tests.support.routing import route
+from tests.support.waiting import wait_until
+
+
+def _stall(place, title):
+    """The upper edge of the highest occupied bucket of the loop's lag."""
+    name = "evrouter_event_loop_lag_seconds_bucket"
+    buckets = {float(s.labels["le"]): s.value for s in place.router.samples() if s.name == name}
+    worst = min(edge for edge, count in buckets.items() if count == max(buckets.values()))
+    return {f"{title}: longest stall of the loop, at most, ms": 1000 * worst}
+
+
+def _wait(place, metric, value, **labels):
+    wait_until(lambda: time.sleep(0.2) or place.router.metric(metric, **labels) == value, 1200)
+
+
+def _seconds(action):
+    started = time.monotonic()
+    action()
+    return time.monotonic() - started
+
+
+def _burst(title, config, description, count=2000):
+    with site(EVROUTER, config) as place:
+        place.start_router()
+        originals = place.pool.submit(description, count=count)
+        return {f"{title}, jobs/s": place.release_rate(originals)} | _stall(place, title)
+
+
+def long_route():
+    step = """
+  tmp{n} = $(MY.RequestMemory:1) + {n}
+  EVALMACRO size{n} = $(tmp{n}) * 2
+  if defined MY.Want
+    EVALSET Size{n} $(size{n}) + size(Args)
+  else
+    DEFAULT Size{n} 0
+  endif
+  COPY /^Request(Cpus|Disk)$/ Old{n}\\1"""
+    body = "".join(step.format(n=n) for n in range(25))
+    return _burst("A route of 200 lines", route("long", body), idle_job("long", HELD))
+
+
+def many_routes():
+    routes = "".join(
+        route(f"r{n}", requirements=f"Lot == {n} && size(Args) > 0") for n in range(50)
+    )
+    lot = "lot = $(Process) % 50\n+Lot = $INT(lot)\n"
+    return _burst("50 routes", routes, idle_job("lot", HELD + lot))
+
+
+def large_ads():
+    lines = "".join(f'+Blob{n} = "$(Process) {"x" * 500}"\n' for n in range(100))
+    return _burst("Ads of 50 KB, all different", "", idle_job(extra=HELD + lines), 1000)
+
+
+def in_place():
+    body = 'EditJobInPlace = true\nSET Want "done"\nSET Site "here"\nEVALSET Twice ProcId * 2'
+    with site(EVROUTER, route("edit", body)) as place:
+        place.start_router()
+        place.pool.submit(idle_job("edit", HELD), count=2000)
+        started = time.monotonic()
+        place.pool.run("condor_release", "-all")
+        _wait(place, "evrouter_jobs_routed_total", 2000)
+        return {"EditJobInPlace, one value different, jobs/s": 2000 / (time.monotonic() - started)}
+
+
+def spooled():
+    with Pool(find_condor(), CONFIG) as second:
+        where = f"JOB_ROUTER_SCHEDD2_SPOOL = {second.dir}/spool\n"
+        with site(EVROUTER, where + route("box", "JobShouldBeSandboxed = true")) as place:
+            figures, arrivals = {}, Submits(second)
+            for want, title in (("wait", "Spooled jobs"), ("box", "Spooled and sandboxed jobs")):
+                description = idle_job(want, "should_transfer_files = yes")
+                place.pool.submit(description, count=500, spool=True)
+                wait_until(lambda: not place.pool.jobs("JobStatus == 5"), 300)
+                before, started = arrivals.read(), time.monotonic()
+                place.start_router()
+                arrivals.wait_for(before + 500)
+                rate = 500 / (time.monotonic() - started)
+                figures[f"{title} to a second schedd, start-up included, jobs/s"] = rate
+                _wait(place, "evrouter_jobs_routed_total", 500)
+                place.router.stop()
+            return figures
+
+
+def many_owners():
+    with site(EVROUTER, "ALLOW_WRITE = *") as place:
+        pool = place.pool
+        spare = [
+            e.pw_name for e in pwd.getpwall() if e.pw_uid > 1 and e.pw_gid and e.pw_name != "nobody"
+        ]
+        users = spare if os.geteuid() == 0 else pool.users
+        for user in set(users) - set(pool.users):
+            make_folder(pool.home(user), user)
+        place.start_router()
+        originals = [each for u in users for each in pool.submit(idle_job(extra=HELD), u, 200)]
+        title = f"{len(users)} owners with 200 jobs each"
+        return {f"{title}, jobs/s": place.release_rate(originals)} | _stall(place, title)
+
+
+def fairness():
+    with site(EVROUTER) as place:
+        place.start_router()
+        pool = place.pool
+        many = pool.submit(idle_job(extra=HELD), pool.users[-1], 20_000)
+        time.sleep(3)
+        pool.run("condor_release", "-all")
+        lone = place.trickle(10, gap=0.5)
+        place.submits.wait_for(2 * len(many + lone))
+        copies, at = place.copies(many + lone), place.submits.time_of
+        title = "A lone job during another user's burst of 20,000"
+        worst = max(at(copies[each]) - at(each) for each in lone)
+        return {f"{title}, worst of 10, ms": 1000 * worst} | _stall(place, title)
+
+
+def _pairs(count):
+    title = f"{count:,} pairs"
+    with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 86400") as place:
+        pool, router = place.pool, place.router
+        for _ in range(count // 2000):
+            pool.submit(idle_job(), count=2000)
+        place.start_router()
+        figures = {"routed and linked, s": _seconds(lambda: _settle(place, count))}
+        figures["memory after routing, MB"] = memory_mb(router.pid)
+        stalls = _stall(place, f"{title}, routing")
+        router.stop()
+        figures["start to ready, s"] = _seconds(place.start_router)
+        figures["memory after a restart, MB"] = memory_mb(router.pid)
+        figures["a scrape, ms"] = 1000 * _seconds(lambda: router.get("/metrics"))
+        for command in (["status"], ["jobs"], ["explain", "1.0"]):
+            seconds = _seconds(lambda command=command: router.cli(*command).check_returncode())
+            figures[f"evrouter {command[0]}, ms"] = 1000 * seconds
+        pool.restart_schedd()
+        [extra] = pool.submit(idle_job())
+        _wait(place, "evrouter_jobs_routed_total", 1)
+        place.submits.read()
+        copy, at = pool.copies(extra)[0], place.submits.time_of
+        figures["first job after a compaction, s"] = at(f"{copy['ClusterId']}.0") - at(extra)
+        started = time.monotonic()
+        pool.run("condor_rm", "-constraint", "RoutedBy is undefined", timeout=600)
+        _wait(place, "evrouter_pairs", 0)
+        figures["all removed, s"] = time.monotonic() - started
+        return (
+            {f"{title}: {k}": v for k, v in figures.items()}
+            | stalls
+            | _stall(place, f"{title}, the rest")
+        )
+
+
+def _settle(place, count):
+    _wait(place, "evrouter_pairs", count, state="idle")
+    _wait(place, "evrouter_workqueue_in_progress", 0)
+
+
+def pairs_10k():
+    return _pairs(10_000)
+
+
+def pairs_100k():
+    return _pairs(100_000)
+
+
+def update_hooks():
+    with site(EVROUTER, "JOB_ROUTER_HOOK_KEYWORD = K") as place:
+        add_hooks(place.pool, "K", update="true")
+        many = place.pool.submit(idle_job(), count=10_000)
+        place.start_router()
+        _settle(place, len(many))
+        calls = "evrouter_hook_duration_seconds_count"
+        before, started = place.router.metric(calls), time.monotonic()
+        lone = place.trickle(30, gap=0.5)
+        rate = (place.router.metric(calls) - before) / (time.monotonic() - started)
+        place.submits.wait_for(2 * len(many + lone))
+        copies, at = place.copies(many + lone), place.submits.time_of
+        median = sorted(at(copies[each]) - at(each) for each in lone)[len(lone) // 2]
+        title = "10,000 pairs with an update hook"
+        figures = {
+            f"{title}: calls a second": rate,
+            f"{title}: a new job, median, ms": 1000 * median,
+        }
+        return figures | _stall(place, title)
+
+
+_NOISE = """
+import os, pwd, sys, time, htcondor2
+owner = pwd.getpwnam(sys.argv[1])
+os.setgid(owner.pw_gid), os.setuid(owner.pw_uid)
+schedd, due = htcondor2.Schedd(), time.monotonic()
+for _ in range(1500):
+    schedd.submit(htcondor2.Submit({"executable": "/bin/true", "requirements": "false"}))
+    due += 0.02
+    time.sleep(max(due - time.monotonic(), 0))
+"""
+
+
+def busy_queue():
+    with site(EVROUTER, large=True) as place:
+        place.start_router()
+        time.sleep(10)
+        pool, share = place.pool, CpuShare(place.router.pid)
+        command = [sys.executable, "-c", _NOISE, pool.users[0]]
+        noise = threading.Thread(
+            target=subprocess.check_call, args=[command], kwargs={"env": pool.env, "cwd": "/"}
+        )
+        noise.start()
+        lone = place.trickle(50, gap=0.5)
+        cpu = share.read()
+        noise.join()
+        place.submits.wait_for(1500 + 2 * len(lone))
+        title = "100,000 jobs and 50 unroutable submits a second"
+        figures = {f"{title}: CPU, % of a core": cpu}
+        return (
+            figures
+            | {f"{title}: median latency, ms": place.median_latency_ms(lone)}
+            | _stall(place, title)
+        )
+
+
+WORKLOADS = (
+    *(long_route, many_routes, large_ads, in_place, spooled, many_owners, fairness),
+    *(update_hooks, busy_queue, pairs_10k, pairs_100k),
+)
