@@ -12,16 +12,14 @@ from evrouter.daemon.places import Places
 from evrouter.daemon.queues import Queues
 from evrouter.daemon.work_queue import WorkQueue
 from evrouter.pairs import attributes as attr
-from evrouter.view.pacing import paced
-
-# The longest that looking at jobs goes on before the loop gets a turn.
-_SLICE = 0.002
+from evrouter.view.pacing import SLICE, paced
 
 
 class Dispatch:
     def __init__(self, queues: Queues, copies: Copies, work: WorkQueue, places: Places) -> None:
         self._queues, self._copies, self._work, self._places = queues, copies, work, places
-        self._turns = 0
+        self._sources = [work.take, work.turns.next_in_line]
+        self._rounds = 0
 
     async def start(self, adopt: Callable[[JobId], None]) -> None:
         """Call once the queues are loaded. Every existing pair gets its place before a new job."""
@@ -33,15 +31,15 @@ class Dispatch:
         source.on_reload = destination.on_reload = self._reloaded
         destination.pin(self._copies.original_of)
         await self._reloaded()
-        async for job in paced(source.changes.store.jobs(), 50):
+        async for job in paced(source.changes.store.jobs()):
             if self._copies.copy_of(job) or source.changes.store.has(job, attr.MANAGED):
                 adopt(job)
 
     async def run(self, look: Callable[[JobId], None]) -> None:
         while True:
-            self._turns += 1
-            deadline = time.monotonic() + _SLICE
-            while (job := self._places.next_in_line() or self._work.take()) is not None:
+            self._rounds += 1
+            deadline = time.monotonic() + SLICE
+            while job := self._next_job():
                 look(job)
                 if time.monotonic() > deadline:
                     await asyncio.sleep(0)
@@ -51,14 +49,19 @@ class Dispatch:
 
     async def takes_a_turn(self) -> None:
         """Return once `run` has shown that it is not stuck."""
-        turns = self._turns
+        rounds = self._rounds
         self._work.wake()
-        while self._turns == turns:
+        while self._rounds == rounds:
             await asyncio.sleep(0.01)
 
     def look_at_all(self) -> None:
         pairs = list(self._places.held)
         self._work.sweep(itertools.chain(pairs, self._queues.source.changes.store.jobs()))
+
+    def _next_job(self) -> JobId | None:
+        """Jobs that have waited for a place come first. The other two kinds alternate."""
+        self._sources.reverse()
+        return self._places.next_in_line() or self._sources[0]() or self._sources[1]()
 
     async def _reloaded(self) -> None:
         await self._copies.link_all()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from evrouter.ads.ad import Ad
@@ -24,7 +24,7 @@ from evrouter.pairs.copy_ad import holds
 from evrouter.pairs.endings import DONE, ROUTE_FAILURES, SUCCESSES, Ending, Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
-from evrouter.pairs.pair import status_of
+from evrouter.pairs.pair import account_of, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.pairs.states import state_of
 from evrouter.schedd.link import UnreachableError
@@ -32,6 +32,7 @@ from evrouter.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
+_RUN_HOOKS = (steps.Translate, steps.Finalize, steps.Cleanup)
 # Hooks can run for half an hour, and a user who removes or holds the job need not wait for them.
 _INTERRUPTED_BY: dict[type, tuple[int | None, ...]] = {
     steps.Translate: (None, Status.REMOVED, Status.HELD),
@@ -158,6 +159,11 @@ class Reconciler:
 
     def _start(self, step: steps.Action, now: Situation) -> None:
         job = now.pair.job
+        kind: object = step.purpose if isinstance(step, steps.Edit) else type(step)
+        keyword = now.hooks.keyword if kind in _RUN_HOOKS else None
+        lane = (account_of(now.pair.original or Ad()), kind, keyword)
+        if not self._work.turns.is_free(lane, job):
+            return
         if delay := self.retries.delay(job, step):
             self._work.mark_in(delay, job)
             return
@@ -165,9 +171,11 @@ class Reconciler:
             self._updates.stop(job)
         task = asyncio.create_task(self._perform(step, now))
         self.busy[job] = (step, task)
-        task.add_done_callback(lambda _: self._free(job))
+        self._work.turns.take(lane)
+        task.add_done_callback(lambda _: self._free(job, lane))
 
-    def _free(self, job: JobId) -> None:
+    def _free(self, job: JobId, lane: Hashable) -> None:
+        self._work.turns.give_back(lane)
         del self.busy[job]
         self._work.mark(job)
 

@@ -1,5 +1,8 @@
 """Carry out the steps that apply a route: translate, submit, and edit in place."""
 
+from collections.abc import Callable
+from functools import partial
+
 from evrouter.ads.ad import UNDEFINED, Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import encode
@@ -18,11 +21,13 @@ from evrouter.pairs.memory import Stage
 from evrouter.pairs.situation import Situation
 from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.route import Route
+from evrouter.schedd.batcher import Batcher
 from evrouter.schedd.calls import JobEdit
 from evrouter.schedd.link import UnreachableError
 from evrouter.schedd.owner_calls import SharedSubmitError
 from evrouter.schedd.submit_text import NewCopy, UnfitAdError
 from evrouter.schedd.workers import CallError
+from evrouter.view.pacing import paced
 
 
 class RoutingSteps:
@@ -39,6 +44,8 @@ class RoutingSteps:
     ) -> None:
         self._configuration, self._queues, self._copies = configuration, queues, copies
         self._owners, self._credentials, self._reporter = owners, credentials, reporter
+        # A long route takes milliseconds, and hundreds of jobs can get here in one turn of the loop.
+        self._apply = Batcher(_apply_routes, limit=100)
 
     async def translate(self, now: Situation, original: Ad, route: Route) -> Ending | None:
         hook = now.hooks.hooks[HookType.TRANSLATE]
@@ -85,8 +92,16 @@ class RoutingSteps:
         hold_until = now.now + now.settings.polling_period
         try:
             table = self._configuration.table
-            edited = routed_ad(
-                table, route, job, translated or original, in_place=True, sandboxed=False
+            edited = await self._apply(
+                partial(
+                    routed_ad,
+                    table,
+                    route,
+                    job,
+                    translated or original,
+                    in_place=True,
+                    sandboxed=False,
+                )
             )
             changes = in_place.changes(original, edited, from_hook=translated is not None)
         except EvrouterError as error:
@@ -120,7 +135,11 @@ class RoutingSteps:
         sandboxed = copy_ad.holds(route.should_be_sandboxed, original)
         given = now.memory.translated or copy_ad.before_claim(original)
         table = self._configuration.table
-        ad = routed_ad(table, route, now.pair.job, given, in_place=False, sandboxed=sandboxed)
+        ad = await self._apply(
+            partial(
+                routed_ad, table, route, now.pair.job, given, in_place=False, sandboxed=sandboxed
+            )
+        )
         copy_ad.complete_for_submit(ad, original, route, now.settings, sandboxed=sandboxed)
         proxy = None
         if path := copy_ad.shared_proxy_path(original, route, sandboxed=sandboxed):
@@ -135,3 +154,13 @@ class RoutingSteps:
         now.memory.stage, now.memory.translated = Stage.SUBMITTED, None
         self._reporter.routed(now, self._copies.copy_of(now.pair.job))
         return None
+
+
+async def _apply_routes(routings: list[Callable[[], Ad]]) -> list[Ad | Exception]:
+    results: list[Ad | Exception] = []
+    async for apply_route in paced(routings):
+        try:
+            results.append(apply_route())
+        except Exception as error:
+            results.append(error)
+    return results

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+from collections import defaultdict
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
@@ -15,6 +16,7 @@ from evrouter.daemon.owners import Owners
 from evrouter.daemon.queues import Queues
 from evrouter.daemon.reporter import Reporter
 from evrouter.daemon.tasks import JobTasks
+from evrouter.daemon.turns import AT_ONCE
 from evrouter.errors import EvrouterError
 from evrouter.hooks.protocol import copy_input
 from evrouter.pairs import attributes as attr
@@ -35,20 +37,24 @@ class UpdateHooks:
         self._configuration, self._queues, self._copies = configuration, queues, copies
         self._owners, self._reporter = owners, reporter
         self._tasks = JobTasks()
+        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(AT_ONCE)
+        )
         self.stop = self._tasks.cancel
 
     def keep_running(self, now: Situation) -> None:
         job = now.pair.job
         if job not in self._tasks and now.pair.copy_may_run and HookType.UPDATE in now.hooks.hooks:
-            self._tasks.start(job, self._repeat(job, now.memory))
+            self._tasks.start(job, self._repeat(job, now.memory, self._turns[now.hooks.keyword]))
 
-    async def _repeat(self, job: JobId, memory: Memory) -> None:
+    async def _repeat(self, job: JobId, memory: Memory, turns: asyncio.Semaphore) -> None:
         # Pairs made together would otherwise be due together for ever.
         await asyncio.sleep(random.uniform(0, self._configuration.settings.update_interval))
         while True:
-            started = time.monotonic()
-            if not await self._update(job, memory):
-                return
+            async with turns:
+                started = time.monotonic()
+                if not await self._update(job, memory):
+                    return
             interval = self._configuration.settings.update_interval
             await asyncio.sleep(started + interval - time.monotonic())
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import math
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Iterator
 
 from evrouter.ads.job import JobId
+from evrouter.daemon.turns import Turns
 
 # Timers that fall this close together share one wake-up.
 _TICK = 0.05
@@ -13,20 +14,25 @@ _TICK = 0.05
 
 class WorkQueue:
     def __init__(self) -> None:
-        self._order: deque[JobId] = deque()
-        self._marked: set[JobId] = set()
+        # Clusters take turns, so that a lone job does not wait behind another user's burst.
+        self._marked: OrderedDict[int, OrderedDict[int, None]] = OrderedDict()
+        self._count = 0
+        self.turns = Turns()
         self._sweep: Iterator[JobId] = iter(())
         self._due: dict[JobId, int] = {}
         self._ticks: dict[int, list[JobId]] = {}
         self._wake = asyncio.Event()
 
     def __len__(self) -> int:
-        return len(self._order)
+        return self._count + len(self.turns)
 
     def mark(self, job: JobId) -> None:
-        if job not in self._marked:
-            self._marked.add(job)
-            self._order.append(job)
+        procs = self._marked.get(job.cluster)
+        if procs is None:
+            procs = self._marked[job.cluster] = OrderedDict()
+        if job.proc not in procs:
+            procs[job.proc] = None
+            self._count += 1
             self._wake.set()
 
     def mark_in(self, seconds: float, job: JobId) -> None:
@@ -47,13 +53,14 @@ class WorkQueue:
         self.wake()
 
     def take(self) -> JobId | None:
-        if not self._order:
+        if not self._marked:
             return next(self._sweep, None)
-        job = self._order.popleft()
-        self._marked.discard(job)
-        if not self._order:
-            self._marked = set()  # a set never shrinks by itself
-        return job
+        cluster, procs = self._marked.popitem(last=False)
+        proc, _ = procs.popitem(last=False)
+        if procs:
+            self._marked[cluster] = procs
+        self._count -= 1
+        return JobId(cluster, proc)
 
     def wake(self) -> None:
         self._wake.set()

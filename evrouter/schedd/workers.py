@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 _IDLE_SECONDS = 60
 _MAX_REPLY = 1 << 30
+# A worker keeps the memory that such a reply took, so it is not used again.
+_LARGE_REPLY = 1 << 20
 # An owner's worker only ever reports ids and errors.
 _MAX_OWNER_REPLY = 16 << 20
 
@@ -136,6 +138,9 @@ class Workers:
             # Callers go on to look for what the call did, so it must be over by then.
             await asyncio.wait([self._end(worker)], timeout=10)
             raise
+        if len(reply.result) > _LARGE_REPLY:
+            self._end(worker)
+            return reply
         self._idle[key] = worker
         worker.expiry = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._expire, key)
         return reply

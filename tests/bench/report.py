@@ -43,7 +43,8 @@ def machine():
     model = (
         cpuinfo.partition("model name")[2].partition("\n")[0].strip("\t: ") or platform.machine()
     )
-    return f"{os.cpu_count()} cores ({model}), Python {platform.python_version()}, HTCondor bindings {version('htcondor')}"
+    software = f"Python {platform.python_version()}, HTCondor bindings {version('htcondor')}"
+    return f"{os.cpu_count()} cores ({model}), {software}"
 
 
 def table(results):

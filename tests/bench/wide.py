@@ -165,6 +165,7 @@ def _pairs(count):
 
 def _settle(place, count):
     _wait(place, "evrouter_pairs", count, state="idle")
+    _wait(place, "evrouter_workqueue_depth", 0)
     _wait(place, "evrouter_workqueue_in_progress", 0)
 
 

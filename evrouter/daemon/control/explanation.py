@@ -68,7 +68,7 @@ class Explanations:
             entries = await asyncio.wait_for(self._timelines.of_job(pair.job, caller), _PATIENCE)
             entries.sort(key=lambda entry: entry.last_time)
             report["history"] = [describe(entry) for entry in entries[-_RECENT_EVENTS:]]
-        return {key: _printable(value) async for key, value in paced(report.items(), 1)}
+        return {key: _printable(value) async for key, value in paced(report.items())}
 
     async def _add_routes(self, report: Report, pair: Pair, ad: Ad) -> None:
         configuration = self._router.configuration
@@ -76,7 +76,7 @@ class Explanations:
         shared = explain_routes(replace(table, routes=()), pair.job, ad)
         report |= {key: shared[key] for key in ("source_constraint", "problems")}
         has_place = pair.job in self._router.places.held
-        async for route in paced(table.routes, 1):
+        async for route in paced(table.routes):
             alone = replace(table, routes=(route,), source_constraint=None, problems=())
             [test] = explain_routes(alone, pair.job, ad)["routes"]
             test["blocked"] = None if has_place else self._verdicts.why_closed(route)
@@ -139,7 +139,7 @@ async def _add_changes(report: Report, table: RouteTable, route: Route, job: Job
         error = str(failure)
     if len(trace) > _LONGEST_LIST:
         report["notes"].append(f"Only the first {_LONGEST_LIST} changes are shown")
-    shown = paced(trace[:_LONGEST_LIST], 50)
+    shown = paced(trace[:_LONGEST_LIST])
     report["changes"] = {
         "route": route.name,
         "in_place": holds(route.edit_in_place, ad),

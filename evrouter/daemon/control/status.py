@@ -23,7 +23,7 @@ _STUCK_JOBS_NAMED = 20
 async def status(router: Router, pauses: Pauses, may_see: Callable[[JobId], bool]) -> Report:
     settings, table = router.configuration.settings, router.configuration.table
     stuck, named = router.stuck_jobs(), list[str]()
-    async for job in paced(stuck, 50):
+    async for job in paced(stuck):
         if len(named) < _STUCK_JOBS_NAMED and may_see(job):
             named.append(str(job))
     in_use = {name for (name, _), count in router.places.counts.items() if count}
