@@ -88,7 +88,7 @@ def _export_route(metrics: Metrics, route: Route, places: Places) -> None:
 
 
 def _pairs_on_other_routes(places: Places, known: set[str], state: State) -> int:
-    counts = list(places.counts.items())
+    counts = dict(places.counts).items()
     return sum(count for (route, its), count in counts if its is state and route not in known)
 
 

@@ -51,4 +51,4 @@ class Retries:
 
     def stuck(self, after: float) -> list[JobId]:
         long_ago = time.monotonic() - after
-        return [job for job, tries in list(self.repeating.items()) if tries.since < long_ago]
+        return [job for job, tries in self.repeating.copy().items() if tries.since < long_ago]

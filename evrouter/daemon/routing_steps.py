@@ -44,7 +44,7 @@ class RoutingSteps:
     ) -> None:
         self._configuration, self._queues, self._copies = configuration, queues, copies
         self._owners, self._credentials, self._reporter = owners, credentials, reporter
-        # A long route takes milliseconds, and hundreds of jobs can get here in one turn of the loop.
+        # A long route takes milliseconds, and hundreds of jobs get here in one turn of the loop.
         self._apply = Batcher(_apply_routes, limit=100)
 
     async def translate(self, now: Situation, original: Ad, route: Route) -> Ending | None:

@@ -30,7 +30,7 @@ class Strays:
 
     def stuck(self, after: float) -> list[JobId]:
         long_ago = time.monotonic() - after
-        return [copy for copy, since in list(self._since.items()) if since < long_ago]
+        return [copy for copy, since in self._since.copy().items() if since < long_ago]
 
     def _lingering(self, copy: JobId) -> Ad | None:
         """A finished copy that has been released leaves by itself, with its history intact."""

@@ -24,7 +24,7 @@ Lookup = Callable[[HistoryFile], list[Entry]]
 log = logging.getLogger(__name__)
 
 FILE_NAME = "history.sqlite"
-MAX_BACKLOG = 20_000
+MAX_BACKLOG = 100_000
 _BATCH = 1000
 _GATHER_SECONDS = 0.1
 
@@ -91,7 +91,8 @@ class History:
         except HistoryError as error:
             self._report(str(error))
         else:
-            self.problem = None
+            if not self._backlog:
+                self.problem = None
 
     def _answer(self, lookup: Lookup, future: Future[list[Entry]]) -> None:
         if future.set_running_or_notify_cancel():

@@ -101,7 +101,7 @@ def site(router_name, config="", *, large=False):
             if place.router and place.router.running:
                 place.router.stop()
         if place.router and "Traceback" in place.router.log:
-            raise AssertionError(place.router.log[-3000:])
+            raise AssertionError(place.router.log.partition("Traceback")[2][:3000])
 
 
 @functools.cache

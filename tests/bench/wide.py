@@ -2,10 +2,12 @@
 
 import os
 import pwd
+import re
 import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 from deploy.pool import Pool, find_condor
 from deploy.pool.accounts import make_folder
@@ -13,7 +15,7 @@ from tests.bench.against_stock import HELD
 from tests.bench.meters import CpuShare, Submits, memory_mb
 from tests.bench.site import CONFIG, EVROUTER, idle_job, site
 from tests.support.hooks import add_hooks
-from tests.support.routing import route
+from tests.support.routing import copy_of, route
 from tests.support.waiting import wait_until
 
 
@@ -40,6 +42,55 @@ def _burst(title, config, description, count=2000):
         place.start_router()
         originals = place.pool.submit(description, count=count)
         return {f"{title}, jobs/s": place.release_rate(originals)} | _stall(place, title)
+
+
+def reactions():
+    """From the start of a user's command until the copy is submitted or removed."""
+    with site(EVROUTER, large=True) as place:
+        place.start_router()
+        time.sleep(10)
+        pool, log = place.pool, place.pool.dir / "spool/job_queue.log"
+
+        def until_logged(start, pattern):
+            while not (found := re.search(pattern, _read_from(log, start))):
+                time.sleep(0.002)
+            return found
+
+        def reaction(command, job_id, pattern, *more):
+            start = log.stat().st_size
+            return _seconds(
+                lambda: pool.run(command, job_id, *more) and until_logged(start, pattern)
+            )
+
+        seconds = {
+            "condor_rm": [],
+            "condor_hold": [],
+            "condor_qedit": [],
+            "the end of spooling": [],
+        }
+        for command in ("condor_rm", "condor_hold") * 5:
+            [original] = pool.submit(idle_job("nothing"))
+            routed = f'RoutedFromJobId "{original}"'
+            seconds["condor_qedit"].append(
+                reaction("condor_qedit", original, routed, 'Want="wait"')
+            )
+            copy = copy_of(pool, original)
+            seconds[command].append(reaction(command, original, f"103 {copy} JobStatus 3"))
+        for _ in range(5):
+            start = log.stat().st_size
+            [original] = pool.submit(idle_job(), spool=True)
+            until_logged(start, f"103 {original} JobStatus 1")
+            wait = partial(until_logged, start, f'RoutedFromJobId "{original}"')
+            seconds["the end of spooling"].append(_seconds(wait))
+        return {
+            f"100,000 jobs: reaction to {k}, worst, ms": 1000 * max(v) for k, v in seconds.items()
+        }
+
+
+def _read_from(path, start):
+    with path.open(errors="replace") as file:
+        file.seek(start)
+        return file.read()
 
 
 def long_route():
@@ -234,6 +285,6 @@ def busy_queue():
 
 
 WORKLOADS = (
-    *(long_route, many_routes, large_ads, in_place, spooled, many_owners, fairness),
+    *(reactions, long_route, many_routes, large_ads, in_place, spooled, many_owners, fairness),
     *(update_hooks, busy_queue, pairs_10k, pairs_100k),
 )

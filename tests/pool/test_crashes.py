@@ -1,7 +1,9 @@
 """The daemon, its workers and the schedd can die at any moment."""
 
+import contextlib
 import os
 import random
+import shutil
 import signal
 import time
 
@@ -200,3 +202,91 @@ def test_two_routers_of_different_names_never_share_a_job(make_pool, start_route
     assert sum(
         router.metric("evrouter_jobs_finished_total", outcome="not_claimed") for router in routers
     )
+
+
+def test_edits_that_the_schedd_has_lost_are_made_again(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    start_router(pool)
+    [original] = pool.submit(job())
+    copy = copy_of(pool, original)
+    pool.run("condor_qedit", copy, "ChirpStep", "3")
+    wait_for(pool, original, ChirpStep=3)
+    pool.stop_schedd()
+    log = pool.dir / "spool/job_queue.log"
+    lost = (f"103 {original} ChirpStep", f"103 {original} RoutedToJobId")
+    kept = [line for line in log.read_text().splitlines(True) if not line.startswith(lost)]
+    shorter = log.with_name("shorter")
+    shorter.write_text("".join(kept))
+    shutil.chown(shorter, log.owner(), log.group())
+    shorter.replace(log)
+    pool.start_schedd()
+    wait_for(pool, original, ChirpStep=3, RoutedToJobId=copy)
+    assert every_copy(pool) == [original]
+
+
+def test_a_schedd_that_rewrites_some_submits_costs_no_job(make_pool, start_router):
+    rewrite = """
+JOB_TRANSFORM_NAMES = meddle
+JOB_TRANSFORM_meddle @=end
+  REQUIREMENTS RoutedBy isnt undefined && ProcId % 2 == 0
+  SET LeaveJobInQueue false
+  SET Meddled true
+@end
+"""
+    pool = make_pool(CONFIG + rewrite)
+    originals = pool.submit(counted_job(pool), count=10)
+    start_router(pool)
+    wait_until(lambda: not pool.jobs(), 60)
+    assert violations(pool, runs=pool.home() / "runs") == []
+    copies = [pool.history(pool.history(each)["RoutedToJobId"]) for each in originals]
+    assert ["Meddled" in copy for copy in copies] == [copy["ProcId"] % 2 == 0 for copy in copies]
+
+
+@pytest.mark.parametrize("seconds", [-86400, 86400])
+def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, tmp_path, seconds):
+    offset = tmp_path / "offset"
+    offset.write_text("0")
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import os, time\nreal = time.time\n"
+        f"time.time = lambda: real() + {seconds} * (os.path.getsize('{offset}') > 1)\n"
+    )
+    pool = make_pool(
+        CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 3"
+    )
+    add_hooks(pool, "K", translate=f"[ -e mended ] && {ECHO_AD}")
+    start_router(pool, env={"PYTHONPATH": str(tmp_path)})
+    [cooling] = pool.submit(counted_job(pool))
+    wait_for(pool, cooling, EvrouterFailures=1)
+    offset.write_text("jumped")
+    (pool.home() / "mended").touch()
+    pool.submit(counted_job(pool))
+    wait_until(lambda: not pool.jobs())
+    assert len(lines(pool, "runs")) == 2
+    assert violations(pool, runs=pool.home() / "runs") == []
+
+
+@pytest.mark.two_accounts
+def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    disk = pool.dir / "disk"
+    disk.mkdir()
+    pool.run("/bin/mount", "-t", "tmpfs", "-o", "size=1m,mode=1777", "evrouter-test", disk)
+    try:
+        pool.configure(f"EVROUTER_STATE_DIR = {disk}/state\nEVENT_LOG = {disk}/EventLog")
+        pool.reconfig()
+        router = start_router(pool, wait=False)
+        router.stop()
+        router.log_path = disk / "router.log"
+        router.start()
+        with contextlib.suppress(OSError):
+            (disk / "filler").write_bytes(bytes(2 << 20))
+        originals = pool.submit(counted_job(pool), count=60)
+        wait_until(lambda: not pool.jobs(), 90)
+        assert "history" in router.get("/healthz").text
+        assert router.stop() == 0
+        assert violations(pool, runs=pool.home() / "runs") == []
+        assert every_copy(pool) == sorted(originals)
+        router.log_path = pool.dir / "router.log"
+        router.log_path.touch()
+    finally:
+        pool.run("/bin/umount", "--lazy", disk)

@@ -1,0 +1,1 @@
+"""`make chaos`: random faults on a real pool, checked against the guarantees."""
