@@ -73,8 +73,10 @@ class EventFeed:
 
     def _handle(self, events: list[Event]) -> None:
         self._metrics.events.labels(self._view.label).inc(len(events))
-        if events and not self._view.follows_log:
-            self._start(self._catch_up(list({event.job for event in events})))
+        if events:
+            # One read of the queue log serves them all.
+            named = events[:1] if self._view.follows_log else events
+            self._start(self._catch_up(list({event.job for event in named})))
         for code, job in events:
             if code in _STATUS_AFTER and job in self._copies:
                 if earlier := self._watchers.pop(job, None):
