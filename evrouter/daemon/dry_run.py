@@ -16,7 +16,8 @@ from evrouter.pairs.pair import account_of
 from evrouter.pairs.situation import hooks_of
 from evrouter.pairs.states import State, state_of
 from evrouter.routes.candidate import why_not_candidate
-from evrouter.routes.rewrite import NOT_COPIED, TransformError, routed_ad
+from evrouter.routes.explain import apply_route
+from evrouter.routes.rewrite import NOT_COPIED, TransformError
 from evrouter.routes.route import Route
 from evrouter.telemetry.decisions import Decisions
 
@@ -68,10 +69,10 @@ class DryRun:
             self._places.reconsider()
 
     def _try(self, job: JobId, ad: Ad, route: Route) -> tuple[str, str]:
-        in_place, sandboxed = holds(route.edit_in_place, ad), holds(route.should_be_sandboxed, ad)
+        in_place = holds(route.edit_in_place, ad)
         table = self._configuration.table
         try:
-            result = routed_ad(table, route, job, ad, in_place=in_place, sandboxed=sandboxed)
+            result = apply_route(table, route, job, ad)
         except TransformError as error:
             return "would fail", str(error)
         detail = "changing " + ", ".join(sorted(difference(ad, result).keys() - set(NOT_COPIED)))

@@ -40,12 +40,7 @@ def explain_routes(table: RouteTable, job: JobId, ad: Ad) -> Report:
 
 def explain_changes(table: RouteTable, route: Route, job: JobId, ad: Ad) -> Report:
     """Each edit in order with the line that made it, up to the `error` if there is one."""
-    trace: list[Change] = []
-    error = None
-    try:
-        apply_route(table, route, job, ad, trace)
-    except TransformError as failure:
-        error = str(failure)
+    trace, error = traced(table, route, job, ad)
     return {
         "route": _printable(route.name),
         "in_place": _holds(route.edit_in_place, ad),
@@ -54,6 +49,16 @@ def explain_changes(table: RouteTable, route: Route, job: JobId, ad: Ad) -> Repo
         ],
         "error": _printable(error),
     }
+
+
+def traced(table: RouteTable, route: Route, job: JobId, ad: Ad) -> tuple[list[Change], str | None]:
+    """The route's edits, and the error that ended them if there is one."""
+    trace: list[Change] = []
+    try:
+        apply_route(table, route, job, ad, trace)
+    except TransformError as failure:
+        return trace, str(failure)
+    return trace, None
 
 
 def apply_route(

@@ -34,7 +34,9 @@ class _Worker:
         self._spawner, self.capped = spawner, capped
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
-        self._child = spawner.spawn(account, None, {}, [theirs.detach(), os.dup(2), os.dup(2)])
+        # The 24.0 bindings print every submit description, with the job's environment in it.
+        stdio = [theirs.detach(), os.open(os.devnull, os.O_WRONLY), os.dup(2)]
+        self._child = spawner.spawn(account, None, {}, stdio)
         self.expiry: asyncio.TimerHandle | None = None
 
     @property

@@ -1,5 +1,7 @@
 """What happens when hooks fail, hang, or are many."""
 
+import resource
+
 import pytest
 
 from tests.support.hooks import ECHO_AD, add_hooks, is_alive, keyword, lines
@@ -158,3 +160,12 @@ def test_update_hooks_leave_slots_for_the_others(make_pool, start_router):
     pool.submit(job(), count=10)
     wait_until(lambda: router.metric("evrouter_hooks_queued", hook="update") == 8)
     assert finished(pool, pool.submit(job("run"))[0])["ExitCode"] == 0
+
+
+def test_endless_output_is_refused_within_bounded_memory(make_pool, start_router):
+    pool = make_pool(CONFIG + "EVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 600")
+    add_hooks(pool, "K", translate="yes noise >&2 & yes 'A = 1'")
+    router = start_router(pool)
+    resource.prlimit(router.pid, resource.RLIMIT_DATA, (600 << 20, 600 << 20))
+    for original in pool.submit(job(), count=4):
+        assert "more than 16 MB" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]

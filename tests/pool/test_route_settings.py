@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from deploy.pool.releases import major_version
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.routing import ROUTES, copy_of, every_copy, finished, job, route, wait_for
 from tests.support.waiting import wait_until
@@ -80,8 +81,12 @@ def test_failures_throttle_a_route_and_users_own_actions_do_not(make_pool, start
 
 
 @pytest.mark.main_path
-def test_a_sandboxed_copy_gets_input_and_credentials_and_returns_output(make_pool, start_router):
-    pool = make_pool(ROUTES, startds=1)
+def test_a_sandboxed_copy_gets_input_and_credentials_and_returns_output(
+    make_pool, start_router, condor
+):
+    # Debian's 23.9 cannot delegate this proxy, not even for condor_submit, so there it is copied.
+    delegate = f"DELEGATE_JOB_GSI_CREDENTIALS = {major_version(condor) > 23}"
+    pool = make_pool(ROUTES + delegate, startds=1)
     proxy, tokens = pool.dir / "spool/shared-proxy", pool.home()
     subject = "/CN=shared"
     pem = pool.run(
@@ -120,7 +125,7 @@ JOB_ROUTER_CREATE_IDTOKEN_pilot @=end
     )
     extra = f"executable = {script}\n{TRANSFER}transfer_input_files = input\noutput = out\n"
     [original] = pool.submit(job("box", extra=extra))
-    assert finished(pool, original, 120)["ExitCode"] == 0
+    assert finished(pool, original)["ExitCode"] == 0
     copy = finished(pool, pool.history(original)["RoutedToJobId"])
     assert (copy["SUBMIT_Iwd"], copy["x509userproxysubject"]) == (str(pool.home()), subject)
     assert (pool.home() / "result").read_text() == "data\n"

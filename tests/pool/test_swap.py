@@ -50,11 +50,8 @@ def test_stock_to_evrouter_to_stock(make_pool, start_router):
     router = start_router(pool)
     first.see_out()
     second = Generation(pool, "second")
-    summary = pool.run("condor_router_q", "-S", "-allusers").stdout.split("\n")
-    assert sorted(line.split()[:3] for line in summary if line.strip()[:1].isdigit()) == [
-        ["1", "I", "wait"],
-        ["2", "R", "run"],
-    ]
+    shown = pool.run("condor_router_q", "-allusers", "-af:j", "RoutedFromJobId").stdout.splitlines()
+    assert {f"{copy} {original}" for original, copy in second.copies.items()} <= set(shown)
     router.stop()
     second.end_between_routers()
 

@@ -1,10 +1,12 @@
 """Settings, as people write them."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from evrouter.config.hooks import HookType
+from evrouter.config.unused import KNOWN
 from evrouter.errors import ConfigError
 from tests.support.settings import settings
 
@@ -50,3 +52,8 @@ def test_a_periodic_rule_that_the_schedd_ignores_is_ignored_too():
     ).policy
     assert [rule.name for rule in policy.rules][1:] == ["PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"]
     assert policy.ignored[0].startswith("SYSTEM_PERIODIC_HOLD (")
+
+
+def test_the_manual_lists_exactly_the_settings_that_are_read():
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    assert set(re.findall(r"`((?:JOB_|EV)ROUTER_[A-Z0-9_]+)`", manual)) == KNOWN

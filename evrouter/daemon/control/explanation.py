@@ -18,8 +18,7 @@ from evrouter.errors import EvrouterError
 from evrouter.pairs.copy_ad import before_claim, holds
 from evrouter.pairs.pair import Pair, account_of
 from evrouter.pairs.situation import hooks_of
-from evrouter.routes.explain import apply_route, explain_routes
-from evrouter.routes.rewrite import Change, TransformError
+from evrouter.routes.explain import explain_routes, traced
 from evrouter.routes.route import Route
 from evrouter.routes.table import RouteTable
 from evrouter.telemetry.history import HistoryError
@@ -131,12 +130,7 @@ class Explanations:
 
 async def _add_changes(report: Report, table: RouteTable, route: Route, job: JobId, ad: Ad) -> None:
     """As `explain_changes`, but a pattern that matches thousands of attributes stalls nothing."""
-    trace: list[Change] = []
-    error = None
-    try:
-        apply_route(table, route, job, ad, trace)
-    except TransformError as failure:
-        error = str(failure)
+    trace, error = traced(table, route, job, ad)
     if len(trace) > _LONGEST_LIST:
         report["notes"].append(f"Only the first {_LONGEST_LIST} changes are shown")
     shown = paced(trace[:_LONGEST_LIST])
