@@ -9,7 +9,6 @@ from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.copies import Copies
 from evrouter.daemon.places import Places
 from evrouter.pairs import attributes as attr
-from evrouter.pairs.copy_ad import holds
 from evrouter.pairs.in_place import difference
 from evrouter.pairs.memory import Memory
 from evrouter.pairs.pair import account_of
@@ -18,7 +17,7 @@ from evrouter.pairs.states import State, state_of
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.routes.explain import apply_route
 from evrouter.routes.rewrite import NOT_COPIED, TransformError
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 from evrouter.telemetry.decisions import Decisions
 
 

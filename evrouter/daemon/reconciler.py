@@ -20,13 +20,13 @@ from evrouter.daemon.work_queue import WorkQueue
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps
-from evrouter.pairs.copy_ad import holds
 from evrouter.pairs.endings import DONE, ROUTE_FAILURES, SUCCESSES, Ending, Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
 from evrouter.pairs.pair import account_of, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.pairs.states import state_of
+from evrouter.routes.route import holds
 from evrouter.schedd.link import UnreachableError
 from evrouter.telemetry.metrics import Metrics
 

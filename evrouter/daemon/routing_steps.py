@@ -20,7 +20,7 @@ from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.situation import Situation
 from evrouter.routes.rewrite import routed_ad
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 from evrouter.schedd.batcher import Batcher
 from evrouter.schedd.calls import JobEdit
 from evrouter.schedd.link import UnreachableError
@@ -132,7 +132,7 @@ class RoutingSteps:
         self._reporter.note(now, "interrupted edit resumed", refusal or ", ".join(changes))
 
     async def _new_copy(self, now: Situation, original: Ad, route: Route) -> NewCopy:
-        sandboxed = copy_ad.holds(route.should_be_sandboxed, original)
+        sandboxed = holds(route.should_be_sandboxed, original)
         given = now.memory.translated or copy_ad.before_claim(original)
         table = self._configuration.table
         ad = await self._apply(

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from evrouter.ads.ad import Ad
 from evrouter.config.settings import Settings
-from evrouter.pairs.copy_ad import holds
 from evrouter.pairs.setbacks import cools_down_until
 from evrouter.routes.limits import Limits, Reason
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 from evrouter.routes.table import RouteTable
 
 # Grid, scheduler, MPI, parallel and local: a schedd starts these even while they are claimed.

@@ -4,14 +4,13 @@ import hashlib
 
 from evrouter.ads.ad import Ad, quote
 from evrouter.ads.encoding import encode
-from evrouter.ads.expression import Expression
 from evrouter.ads.job import Status
 from evrouter.config.settings import Settings
 from evrouter.config.values import split_list
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.pair import status_of
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 
 # Set by the schedd or the submit language: for the copy, they are set anew or not at all.
 _SCHEDD_OWNED = """
@@ -43,10 +42,6 @@ def before_claim(original: Ad) -> Ad:
     ad = original.copy()
     ad.discard(attr.MANAGED, attr.MANAGER, attr.CLAIMANT)
     return ad
-
-
-def holds(test: Expression | None, ad: Ad) -> bool:
-    return test is not None and test.holds(ad)
 
 
 def complete_for_submit(

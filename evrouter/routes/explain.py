@@ -13,7 +13,7 @@ from evrouter.ads.job import JobId
 from evrouter.ads.structure import clauses, references
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.routes.rewrite import Change, TransformError, routed_ad
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 from evrouter.routes.table import SOURCE_CONSTRAINT, RouteTable
 
 Report = dict[str, Any]
@@ -43,7 +43,7 @@ def explain_changes(table: RouteTable, route: Route, job: JobId, ad: Ad) -> Repo
     trace, error = traced(table, route, job, ad)
     return {
         "route": _printable(route.name),
-        "in_place": _holds(route.edit_in_place, ad),
+        "in_place": holds(route.edit_in_place, ad),
         "changes": [
             {key: _printable(text) for key, text in asdict(change).items()} for change in trace
         ],
@@ -65,12 +65,8 @@ def apply_route(
     table: RouteTable, route: Route, job: JobId, ad: Ad, trace: list[Change] | None = None
 ) -> Ad:
     """`routed_ad`, with the route's own settings deciding how."""
-    in_place, sandboxed = _holds(route.edit_in_place, ad), _holds(route.should_be_sandboxed, ad)
+    in_place, sandboxed = holds(route.edit_in_place, ad), holds(route.should_be_sandboxed, ad)
     return routed_ad(table, route, job, ad, in_place=in_place, sandboxed=sandboxed, trace=trace)
-
-
-def _holds(expression: Expression | None, ad: Ad) -> bool:
-    return expression is not None and expression.holds(ad)
 
 
 def _where(route: Route) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression, ExpressionError, native_string
 from evrouter.ads.syntax import reveal
 from evrouter.config.macro_functions import as_integer, as_real
@@ -49,6 +50,11 @@ class Route:
         """The one-line ad that a translate hook gets."""
         grid = f"; GridResource = {native_string(self.grid_resource)}" if self.grid_resource else ""
         return f"[ Name = {native_string(self.name)}{grid}; TargetUniverse = {self.universe} ]"
+
+
+def holds(setting: Expression | None, ad: Ad) -> bool:
+    """Whether a setting is there, and true for this job."""
+    return setting is not None and setting.holds(ad)
 
 
 def read_settings(config: ConfigTable, transform: Transform) -> dict[str, str]:

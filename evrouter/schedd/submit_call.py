@@ -20,7 +20,7 @@ def submit(call: calls.Submit) -> int:
     schedd = connect(call.address)
     with _environment(call.environment), _proxy_line(call.proxy) as proxy_line:
         description = htcondor2.Submit(call.description | proxy_line)
-        description.setQArgs("1")  # the 24.0 bindings fail without any
+        description.setQArgs("01")  # unused, but the 24.0 bindings fail on fewer characters
         result = reaching(
             lambda: schedd.submit(description, spool=call.spool, itemdata=iter(call.items))
         )

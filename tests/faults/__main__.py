@@ -85,7 +85,7 @@ def main():
             print(*found, f"The pool's files are in {kept}", sep="\n")
     print(", ".join(f"{name} {count}" for name, count in sorted(chaos.struck.items())))
     print(
-        f"{len(chaos.originals)} jobs ({len(chaos.disturbed)} of them allowed to run again),",
+        f"{len(chaos.originals)} jobs ({len(chaos.disturbed)} of them stopped by a user),",
         end=" ",
     )
     print(f"{chaos.struck.total()} faults, {len(found)} violations")

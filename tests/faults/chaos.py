@@ -9,7 +9,7 @@ from deploy.pool.errors import PoolError
 from tests.faults import faults
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
-from tests.support.routing import job, route
+from tests.support.routing import every_copy, job, route
 
 LIMITS = {"small": 20, "large": 150}
 CONFIG = (
@@ -42,8 +42,10 @@ class Chaos:
         self.pool, self.router, self.rng = pool, router, random.Random(seed)
         self.event_log = pool.dir / "log/EventLog"
         self.originals, self.struck = [], Counter()
-        # Jobs that a user or a dying schedd has stopped, and that may therefore run again.
+        # Jobs that a user has stopped, and that may therefore get another copy.
         self.disturbed = set()
+        # A killed schedd forgets its last seconds, and runs those same copies again.
+        self._forgotten = set()
         self._runs = pool.dir / "runs"
         self._runs.touch()
         self._runs.chmod(0o666)
@@ -74,10 +76,7 @@ class Chaos:
         fault = self.rng.choice(choices)
         fault(self)
         if fault is faults.kill_schedd:
-            # It forgets the starts and ends of its last seconds, and runs those copies again.
-            self.disturbed.update(
-                self._ids("RoutedBy is undefined"), self.originals[-2 * _BACKLOG :]
-            )
+            self._forgotten.update(self._ids("RoutedBy is undefined"))
         self.struck[fault.__name__] += 1
 
     def pick(self, constraint):
@@ -86,7 +85,7 @@ class Chaos:
         self.disturbed.add(ad.get("RoutedFromJobId", chosen) if ad else chosen)
         return chosen if ad else "2147483647.0"
 
-    def as_user(self, tool, job_id):
+    def try_on(self, tool, job_id):
         self.pool.run(tool, job_id, check=False)
 
     def queued(self):
@@ -107,8 +106,14 @@ class Chaos:
             time.sleep(0.5)
         if not self.router.running:
             raise PoolError(f"evrouter has exited:\n{self.router.log[-2000:]}")
-        found = violations(self.pool, limits=LIMITS, runs=self._runs, rerun_allowed=self.disturbed)
-        never_ran = set(self.originals) - set(self._runs.read_text().split()) - self.disturbed
+        again = self.disturbed | self._forgotten
+        found = violations(self.pool, limits=LIMITS, runs=self._runs, rerun_allowed=again)
+        copies = Counter(every_copy(self.pool))
+        undisturbed = set(self.originals) - self.disturbed
+        found += [
+            f"3: {each} got {copies[each]} copies" for each in undisturbed if copies[each] != 1
+        ]
+        never_ran = undisturbed - set(self._runs.read_text().split())
         found += [f"2: {each} was lost" for each in sorted(never_ran)]
         return found + ["evrouter logged a traceback"] * ("Traceback" in self.router.log)
 

@@ -58,25 +58,25 @@ def delete_event_log(chaos):
 
 
 def remove_original(chaos):
-    chaos.as_user("condor_rm", chaos.pick("RoutedBy is undefined"))
+    chaos.try_on("condor_rm", chaos.pick("RoutedBy is undefined"))
 
 
 def hold_original(chaos):
-    job = chaos.pick("RoutedBy is undefined")
-    chaos.as_user("condor_hold", job)
-    time.sleep(chaos.rng.uniform(0, 0.3))
-    chaos.as_user("condor_release", job)
+    _hold_briefly(chaos, chaos.pick("RoutedBy is undefined"))
 
 
 def remove_copy(chaos):
-    chaos.as_user("condor_rm", chaos.pick("RoutedBy isnt undefined"))
+    chaos.try_on("condor_rm", chaos.pick("RoutedBy isnt undefined"))
 
 
 def hold_copy(chaos):
-    job = chaos.pick("RoutedBy isnt undefined")
-    chaos.as_user("condor_hold", job)
+    _hold_briefly(chaos, chaos.pick("RoutedBy isnt undefined"))
+
+
+def _hold_briefly(chaos, job):
+    chaos.try_on("condor_hold", job)
     time.sleep(chaos.rng.uniform(0, 0.3))
-    chaos.as_user("condor_release", job)
+    chaos.try_on("condor_release", job)
 
 
 def _freeze(pid, seconds):
