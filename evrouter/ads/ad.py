@@ -79,9 +79,10 @@ class Ad:
     def integer(self, name: str) -> int | None:
         """The attribute's number if it is an integer literal."""
         try:
-            return int(self.get(name) or "")
+            number = int(self.get(name) or "")
         except ValueError:
             return None
+        return number if number.bit_length() < 64 else None
 
     def is_true(self, name: str) -> bool:
         """Whether the attribute is the literal `true` or an integer other than zero."""

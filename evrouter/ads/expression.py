@@ -13,6 +13,7 @@ from evrouter.ads import syntax
 from evrouter.ads.ad import Ad, unquote
 from evrouter.ads.cache import BoundedCache
 from evrouter.ads.encoding import decode, one_line
+from evrouter.ads.weight import too_heavy
 from evrouter.errors import EvrouterError
 
 Scalar = bool | int | float | str | None
@@ -278,6 +279,8 @@ class Expression:
 
     def _compute(self, ad: Ad, reach: _Reach) -> Value:
         names = ad.entries if reach.whole_ad else [name for step in reach.steps for name in step]
+        if (reach.whole_ad or len(reach.steps) > 1) and too_heavy(ad, names):
+            return _ERROR
         members = [_member(*entry) for entry in map(ad.entries.get, names) if entry]
         classad = _classad()
         holder = classad.ClassAd()

@@ -16,9 +16,9 @@ from evrouter.pairs.pair import account_of
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import Account, AccountError, Accounts
 from evrouter.processes.program import Fault, Outcome
-from evrouter.schedd.calls import JobEdit
+from evrouter.schedd.calls import NO_ANSWER, JobEdit
 from evrouter.schedd.owner_calls import OwnerCalls
-from evrouter.schedd.workers import Workers
+from evrouter.schedd.workers import CallError, Workers
 from evrouter.telemetry.decisions import Decisions
 from evrouter.userlog.locking import Locking
 from evrouter.view.queue_view import QueueView
@@ -53,6 +53,8 @@ class Owners:
         """Write values that the owner could have chosen. Returns the schedd's refusal, if any."""
         refusal = await (await self.calls_for(ad)).edit(view.link, JobEdit(job, stages))
         await view.catch_up(job)
+        if refusal == NO_ANSWER:
+            raise CallError(refusal)
         return refusal
 
     async def run_hook(

@@ -21,10 +21,10 @@ from evrouter.pairs import steps
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.foreign_values import hook_changes
 from evrouter.pairs.memory import Stage
-from evrouter.pairs.pair import is_sandboxed
+from evrouter.pairs.pair import account_of, is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.schedd.calls import NO_SUCH_JOB, JobEdit
+from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
 from evrouter.schedd.workers import CallError
 from evrouter.userlog.entries import entries_for
 
@@ -85,12 +85,15 @@ class Performer:
 
     async def _edit(self, step: steps.Edit, now: Situation) -> None:
         view = self._queues.destination if step.of_copy else self._queues.source
-        urgent = step.purpose is not steps.Purpose.MIRROR
-        refusal = await view.link.edit(JobEdit(step.job, step.stages), urgent=urgent)
+        edit = JobEdit(step.job, step.stages)
+        if step.purpose is steps.Purpose.MIRROR:
+            refusal = await view.link.edit_later(edit, account_of(now.pair.original or Ad()))
+        else:
+            refusal = await view.link.edit(edit)
         await view.catch_up(step.job)
         if refusal == NO_SUCH_JOB:
             view.changes.remove(step.job)
-        elif refusal and step.purpose in _DISPENSABLE:
+        elif refusal and refusal != NO_ANSWER and step.purpose in _DISPENSABLE:
             self._reporter.note(now, "edit refused", refusal, logging.WARNING)
         elif refusal:
             raise CallError(refusal)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from evrouter.ads.ad import quote
 from evrouter.config.settings import Settings
@@ -11,6 +12,9 @@ from evrouter.schedd.link import ScheddLink, UnreachableError
 from evrouter.schedd.workers import CallError, Workers
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.queue_view import QueueView
+
+# An audit scans the queue, and one job that keeps failing must not keep the schedd at that.
+_BETWEEN_AUDITS = 60
 
 
 class Queues:
@@ -32,6 +36,7 @@ class Queues:
             self.destination = QueueView(link, copies, copies, metrics)
             self.views.append(self.destination)
         self._recoveries: Batcher[None, None] = shared(self._recover)
+        self._next_audit = 0.0
 
     async def load(self) -> None:
         for view in self.views:
@@ -48,11 +53,14 @@ class Queues:
         await self._recoveries(None)
 
     async def _recover(self, _: list[None]) -> None:
+        if audit := time.monotonic() > self._next_audit:
+            self._next_audit = time.monotonic() + _BETWEEN_AUDITS
         for view in self.views:
             while True:
                 await view.link.reconnected()
                 with contextlib.suppress(UnreachableError, CallError):
                     await view.catch_up()
-                    await view.audit()
+                    if audit:
+                        await view.audit()
                     break
                 await asyncio.sleep(1)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from evrouter.ads.ad import Ad
+from evrouter.ads.encoding import one_line
 from evrouter.ads.job import JobId, Status
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.copies import Copies
@@ -89,7 +90,7 @@ class Reconciler:
                     if not may_choose or not self._choose(now):
                         return None
                 case steps.Adopt():
-                    self._adopt(now)
+                    self._adopt(now, at_start=not may_choose)
                 case steps.Conclude(ending):
                     self._conclude(now, ending)
                 case steps.Forget():
@@ -114,9 +115,11 @@ class Reconciler:
         self.memories[job] = memory
         return True
 
-    def _adopt(self, now: Situation) -> None:
+    def _adopt(self, now: Situation, *, at_start: bool) -> None:
         now.memory.stage = Stage.SUBMITTED
-        now.memory.route = (now.pair.copy and now.pair.copy.string(attr.ROUTE_NAME)) or ""
+        # A pair that turns up later is a user's own work, and takes no place from other users.
+        if at_start and now.pair.copy:
+            now.memory.route = one_line(now.pair.copy.string(attr.ROUTE_NAME) or "", 200)
         self.memories[now.pair.job] = now.memory
         self._places.choose(now.pair.job, None)
         self._reporter.note(now, "adopted", level=logging.DEBUG)

@@ -6,6 +6,7 @@ from functools import partial
 from evrouter.ads.ad import UNDEFINED, Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import encode
+from evrouter.ads.job import Status
 from evrouter.config.hooks import HookType
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.copies import Copies
@@ -18,6 +19,7 @@ from evrouter.hooks.protocol import EXIT_REFUSE, translate_input
 from evrouter.pairs import copy_ad, in_place
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.memory import Stage
+from evrouter.pairs.pair import is_being_made, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.route import Route, holds
@@ -67,17 +69,8 @@ class RoutingSteps:
             copy = await self._new_copy(now, original, route)
             calls = await self._owners.calls_for(original)
             copy_id = await calls.submit(copy, alone=memory.submit_alone)
-        except UnreachableError:
-            raise
-        except (CallError, SharedSubmitError) as error:
-            # The schedd may have taken it, and only the answer been lost.
-            await self._queues.recovered()
-            if self._copies.copy_of(job) and not (copy.spool or copy.has_late_values):
-                return self._submitted(now)
-            if isinstance(error, SharedSubmitError) and not self._copies.copy_of(job):
-                memory.submit_alone = True
-                return None
-            return Ending(Outcome.SUBMIT_FAILED, f"the schedd did not take the copy: {error}")
+        except (CallError, SharedSubmitError, UnreachableError) as error:
+            return await self._after_failed_submit(now, error)
         except EvrouterError as error:
             return Ending(Outcome.SUBMIT_FAILED, str(error))
         memory.stage = Stage.SUBMITTED
@@ -112,7 +105,7 @@ class RoutingSteps:
         async def write(stages: list[EditStage]) -> str | None:
             if translated:
                 return await self._owners.edit(source, job, original, stages)
-            refusal = await source.link.edit(JobEdit(job, stages), urgent=True)
+            refusal = await source.link.edit(JobEdit(job, stages))
             await source.catch_up(job)
             return refusal
 
@@ -127,9 +120,20 @@ class RoutingSteps:
         job, source = now.pair.job, self._queues.source
         changes = in_place.pending_edit(original, now.settings.name) or {}
         refusal = await self._owners.edit(source, job, original, [EditStage(changes)])
-        await source.link.edit(JobEdit(job, in_place.final_stages({})), urgent=True)
+        await source.link.edit(JobEdit(job, in_place.final_stages({})))
         await source.catch_up(job)
         self._reporter.note(now, "interrupted edit resumed", refusal or ", ".join(changes))
+
+    async def _after_failed_submit(self, now: Situation, error: Exception) -> Ending | None:
+        """The schedd may have taken the copy, and only its answer been lost."""
+        await self._queues.recovered()
+        copy = self._copies.pair(now.pair.job).copy
+        if copy and status_of(copy) != Status.REMOVED and not is_being_made(copy):
+            return self._submitted(now)
+        if isinstance(error, CallError):
+            return Ending(Outcome.SUBMIT_FAILED, f"the schedd did not take the copy: {error}")
+        now.memory.submit_alone |= isinstance(error, SharedSubmitError)
+        return None
 
     async def _new_copy(self, now: Situation, original: Ad, route: Route) -> NewCopy:
         sandboxed = holds(route.should_be_sandboxed, original)

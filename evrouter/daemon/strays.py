@@ -47,7 +47,7 @@ class Strays:
                     await link.remove(copy, "JobRouter orphan")
                 if ad.is_true(attr.LEAVE_IN_QUEUE):
                     release = [EditStage({attr.LEAVE_IN_QUEUE: "false"})]
-                    await link.edit(JobEdit(copy, release), urgent=False)
+                    await link.edit(JobEdit(copy, release))
                 await self._view.catch_up(copy)
             await asyncio.sleep(pause)
             pause = min(pause * 2, 60)

@@ -1,6 +1,6 @@
 """Keep an original in step with its copy, up to the moment when it has the copy's result."""
 
-from evrouter.ads.ad import Ad
+from evrouter.ads.ad import Ad, quote
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import Status
 from evrouter.config.hooks import HookType
@@ -25,7 +25,10 @@ _FOLLOWED_AS: dict[int | None, Status] = {
 
 
 def follow(now: Situation, original: Ad, copy: Ad) -> steps.Step:
-    return _catch_up(now, original, copy) or policy.enforce(now, original)
+    if step := _catch_up(now, original, copy):
+        return step
+    step = policy.enforce(now, original)
+    return (_relink(now, copy) or step) if isinstance(step, steps.Rest) else step
 
 
 def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
@@ -61,3 +64,14 @@ def _catch_up(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:
     if current == Status.HELD:
         return status.change(now, original, Status.IDLE)
     return status.change(now, original, Status.RUNNING if current == Status.IDLE else wanted)
+
+
+def _relink(now: Situation, copy: Ad) -> steps.Step | None:
+    """Undo a user's edits to what the next start will know the copy and its route by."""
+    links = {attr.ROUTED_BY: now.settings.name, attr.ROUTED_FROM: str(now.pair.job)}
+    if now.memory.route:
+        links[attr.ROUTE_NAME] = now.memory.route
+    edited = {name: quote(text) for name, text in links.items() if copy.string(name) != text}
+    if not edited or now.pair.copy_id is None:
+        return None
+    return steps.Edit(steps.Purpose.RELINK_COPY, now.pair.copy_id, [EditStage(edited)])

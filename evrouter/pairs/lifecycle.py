@@ -69,8 +69,9 @@ def _while_claimed(now: Situation, original: Ad) -> steps.Step:
     if pair.copy_gone or status_of(copy) == Status.REMOVED:
         why = copy.string("RemoveReason") or "it has left the queue"
         return _end(Outcome.COPY_REMOVED, f"copy {pair.copy_id} was removed: {why}")
-    if is_being_made(copy) and not memory.chosen_at and not copy.is_defined("StageInFinish"):
-        return _end(Outcome.ABANDONED, "the router stopped before the copy was complete")
+    made_here = memory.chosen_at and memory.stage >= Stage.SUBMITTED
+    if is_being_made(copy) and not made_here and not copy.is_defined("StageInFinish"):
+        return _end(Outcome.ABANDONED, "the submit was cut short before the copy was complete")
     return following.follow(now, original, copy)
 
 

@@ -19,7 +19,9 @@ _ALWAYS = frozenset(
     ScratchDirFileCount SpooledOutputFiles CpusProvisioned DiskProvisioned MemoryProvisioned
     """.lower().split()
 )
-_LAST_MATCH = re.compile(r"lastmatchname[0-9]+$")
+_LAST_MATCH = re.compile(r"lastmatchname[0-9]{1,2}$")
+# Each value is a call to the schedd, and a job can have thousands of attributes to mirror.
+_MOST_AT_ONCE = 30
 
 
 def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
@@ -38,7 +40,10 @@ def outdated_values(now: Situation, original: Ad, copy: Ad) -> dict[str, str]:
     held = Status.HELD in (status_of(original), status_of(copy))
     if not held and original.is_true(attr.HOLD_COPIED):
         values[attr.HOLD_COPIED] = "false"
-    return {name: value for name, value in values.items() if now.memory.altered.get(name) != value}
+    due = [name for name, value in values.items() if now.memory.altered.get(name) != value]
+    if len(due) > _MOST_AT_ONCE:
+        due.sort(key=lambda name: (name != attr.ROUTED_TO, name.lower() not in _ALWAYS, name))
+    return {name: values[name] for name in due[:_MOST_AT_ONCE]}
 
 
 def _differing(original: Ad, copy: Ad, keys: set[str]) -> dict[str, str]:

@@ -31,8 +31,11 @@ def status_of(ad: Ad) -> int | None:
 
 
 def account_of(ad: Ad) -> str:
-    """The schedd lets nobody change either attribute."""
-    return ad.string("OsUser") or ad.string("Owner") or ""
+    """The name of the account that the job is run as. The schedd lets nobody change `Owner`."""
+    owner = ad.string("Owner") or ""
+    # HTCondor 25 can map an owner to another account, but on 23 any user can write `OsUser`.
+    # Neither name is safe to act as then, so this gives one that no account has.
+    return f"{owner} (with another OsUser)" if ad.string("OsUser") not in (None, owner) else owner
 
 
 def has_ended(ad: Ad) -> bool:

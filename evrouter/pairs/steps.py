@@ -50,6 +50,7 @@ class Purpose(Enum):
     STATUS = auto()
     FINALIZED = auto()
     RECORD = auto()
+    RELINK_COPY = auto()
     KEEP_COPY = auto()
     RELEASE_COPY = auto()
     GIVE_BACK = auto()
@@ -63,7 +64,7 @@ class Edit:
 
     @property
     def of_copy(self) -> bool:
-        return self.purpose in (Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
+        return self.purpose in (Purpose.RELINK_COPY, Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
 
 
 @dataclass(slots=True)

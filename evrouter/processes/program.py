@@ -46,12 +46,16 @@ class Outcome:
 class _Pipe:
     """Collects one output stream. `done` is set at its end, or once it is past a hard limit."""
 
-    def __init__(self, account: Account, limit: int, *, keeps_end: bool) -> None:
+    def __init__(
+        self, stack: contextlib.ExitStack, account: Account, limit: int, *, keeps_end: bool
+    ) -> None:
         self._loop = asyncio.get_running_loop()
         self._limit, self._keeps_end = limit, keeps_end
-        self._read_end, self.write_end = os.pipe()
+        self._read_end, self._write_end = os.pipe()
+        self._open = {self._read_end, self._write_end}
+        stack.callback(self._close)
         # Lets the program open /dev/stdout and /dev/stderr by name.
-        os.fchown(self.write_end, account.uid, -1)
+        os.fchown(self._write_end, account.uid, -1)
         os.set_blocking(self._read_end, False)
         self.data = bytearray()
         self.done: asyncio.Future[None] = self._loop.create_future()
@@ -70,9 +74,14 @@ class _Pipe:
                 self._loop.remove_reader(self._read_end)
                 self.done.set_result(None)
 
-    def close(self) -> None:
+    def take_write_end(self) -> int:
+        self._open.remove(self._write_end)
+        return self._write_end
+
+    def _close(self) -> None:
         self._loop.remove_reader(self._read_end)
-        os.close(self._read_end)
+        for fd in self._open:
+            os.close(fd)
 
 
 async def run_program(
@@ -86,13 +95,9 @@ async def run_program(
     """Whatever happens, cancellation included, the program's process group is killed."""
     with contextlib.ExitStack() as stack:
         try:
-            out = stack.enter_context(
-                contextlib.closing(_Pipe(account, MAX_OUTPUT, keeps_end=False))
-            )
-            err = stack.enter_context(
-                contextlib.closing(_Pipe(account, _KEPT_STDERR, keeps_end=True))
-            )
-            stdio = (_file_holding(stdin), out.write_end, err.write_end)
+            out = _Pipe(stack, account, MAX_OUTPUT, keeps_end=False)
+            err = _Pipe(stack, account, _KEPT_STDERR, keeps_end=True)
+            stdio = (_file_holding(stdin), out.take_write_end(), err.take_write_end())
         except OSError as error:
             return Outcome(Fault.SPAWN, f"could not be started: {error.strerror}")
         child = spawner.spawn(account, argv, environment, stdio)
@@ -121,8 +126,7 @@ async def run_program(
 
 def _file_holding(data: bytes) -> int:
     """A file, not a pipe, so that a program may ignore its input or read it late."""
-    fd = os.memfd_create("stdin")
-    with open(fd, "wb", closefd=False) as file:
+    with open(os.memfd_create("stdin"), "r+b") as file:
         file.write(data)
-    os.lseek(fd, 0, os.SEEK_SET)
-    return fd
+        file.seek(0)
+        return os.dup(file.fileno())

@@ -4,7 +4,6 @@ Text that may come from a job travels as bytes, since it need not be UTF-8.
 """
 
 import struct
-from typing import Literal
 
 import msgspec
 
@@ -127,7 +126,9 @@ Call = (
 # A job's id, and a line `Name value` for each attribute.
 Row = tuple[JobId, bytes]
 # The result of an edit of a job that is not in the queue.
-NO_SUCH_JOB: Literal["no such job"] = "no such job"
+NO_SUCH_JOB = "no such job"
+# The result of one that failed with no word from the schedd, as when a connection breaks.
+NO_ANSWER = "the schedd did not answer an edit"
 
 
 class Reply(msgspec.Struct):

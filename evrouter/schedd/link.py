@@ -36,7 +36,8 @@ class ScheddLink:
         self._probes: Batcher[None, None] = shared(self._probe)
         self._reconnects: Batcher[None, None] = shared(self._reconnect)
         self._edits = Batcher(partial(self._edit, "edit"), limit=500)
-        self._later_edits = Batcher(partial(self._edit, "mirror"), limit=200)
+        self._later_edits: defaultdict[str, Batcher[calls.JobEdit, str | None]]
+        self._later_edits = defaultdict(lambda: Batcher(partial(self._edit, "mirror"), limit=100))
         self._guarded_edits = Batcher(partial(self._edit, "scan"), rest=SCAN_REST)
         self._removals = shared(self._remove, limit=1000)
 
@@ -98,11 +99,15 @@ class ScheddLink:
             timeout=600,
         )
 
-    def edit(self, edit: calls.JobEdit, *, urgent: bool) -> asyncio.Future[str | None]:
+    def edit(self, edit: calls.JobEdit) -> asyncio.Future[str | None]:
         """The result is the schedd's refusal, if any. An `only_if` that fails is none."""
         if any(stage.only_if for stage in edit.stages):
             return self._guarded_edits(edit)
-        return self._edits(edit) if urgent else self._later_edits(edit)
+        return self._edits(edit)
+
+    def edit_later(self, edit: calls.JobEdit, owner: str) -> asyncio.Future[str | None]:
+        """For values that differ from job to job, and so cost a call each. Owners take turns."""
+        return self._later_edits[owner](edit)
 
     def remove(self, job: JobId, reason: str, *, force: bool = False) -> asyncio.Future[None]:
         return self._removals((job, reason, force))

@@ -112,7 +112,9 @@ def edit(call: calls.Edit) -> list[str | None]:
                     groups[name, value, only_if].append(each.job)
         for (name, value, only_if), jobs in groups.items():
             if wanted := [job for job in jobs if errors.get(job) != calls.NO_SUCH_JOB]:
-                errors |= _set(schedd, wanted, name, value, only_if)
+                for job, error in _set(schedd, wanted, name, value, only_if).items():
+                    if errors.get(job) != calls.NO_ANSWER:  # which calls for another try
+                        errors[job] = error
     return [errors.get(each.job) for each in call.edits]
 
 
@@ -129,7 +131,8 @@ def _set(
         if _NO_MATCH in message:
             return {}
         if len(jobs) == 1:
-            return {jobs[0]: calls.NO_SUCH_JOB if _MISSING in message else message}
+            refusal = message.partition(":")[2].strip() or calls.NO_ANSWER
+            return {jobs[0]: calls.NO_SUCH_JOB if _MISSING in message else refusal}
         # One job fails the whole transaction.
         half = len(jobs) // 2
         first = _set(schedd, jobs[:half], name, value, only_if)

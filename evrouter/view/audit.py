@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from evrouter.ads.ad import unquote
 from evrouter.ads.encoding import decode
 from evrouter.ads.job import JobId
 from evrouter.schedd import calls
@@ -32,9 +33,9 @@ async def misread_jobs(
 def _differs(changes: Changes, row: calls.Row) -> bool:
     ad = changes.store.get(row[0])
     lines = (line.partition(" ") for line in decode(row[1]).split("\n"))
+    # Only plain strings are compared: the log keeps any other value as it was typed.
     return ad is None or any(
-        # Only strings are compared: the log keeps other values as they were typed.
-        ad.get(name) != value
+        name not in ad or ad.string(name) not in (None, unquote(value))
         for name, _, value in lines
-        if name in _COMPARED and value.startswith('"')
+        if name in _COMPARED and unquote(value) is not None
     )

@@ -178,7 +178,8 @@ class QueueView:
                 self._give_up_log(f"is not this schedd's: job {wrong[0]} is missing or differs")
             else:
                 async with self._turn:
-                    self._log.tail.forget()
+                    if self._log:
+                        self._log.tail.forget()
             await self.catch_up()
 
     def _give_up_log(self, why: str) -> None:

@@ -54,6 +54,7 @@ class Schedd:
 
     def submit(self):
         ad = {"JobStatus": "1", "LeaveJobInQueue": "JobStatus == 4", "Owner": '"ann"'}
+        ad |= {"RoutedBy": '"jobrouter"', "RoutedFromJobId": '"1.0"', "RouteName": '"r"'}
         self.ads[JobId(next(self._clusters), 0)] = Ad.of(ad)
 
     def remove(self, job):

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
-from tests.support.invariants import most_at_once
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
@@ -69,7 +68,12 @@ def test_editing_routing_attributes_gets_nobody_past_a_limit(make_pool, start_ro
     wait_until(lambda: router.metric("evrouter_jobs_routed_total") == 4)
     wait_until(lambda: router.metric("evrouter_pairs", route="small", state="idle") == 3)
     assert len(pool.jobs("EvrouterRoutingId isnt undefined && JobStatus == 1")) == 3
-    assert most_at_once(pool)["small"] == 3
+    wait_for(pool, copies[0], RoutedBy="jobrouter")
+    wait_for(pool, copies[1], RouteName="small", RoutedFromJobId=originals[1])
+    router.stop()
+    router.start()
+    wait_until(lambda: router.metric("evrouter_waiting_jobs", reason="max_jobs") == 3)
+    assert router.metric("evrouter_jobs_routed_total") == 0
 
 
 @pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
@@ -166,3 +170,42 @@ def test_claim_ids_reach_no_hook_and_no_log(make_pool, start_router):
     secret = queue_log.split(' ClaimId "')[1].split('"\n')[0][-20:]
     assert "JobStatus = 2" in (pool.home() / "seen").read_text()
     assert secret not in (pool.home() / "seen").read_text() + router.log
+
+
+def test_osuser_cannot_make_the_router_act_as_another(make_pool, start_router, condor23):
+    pool = make_pool(ROUTES, release=condor23)
+    start_router(pool)
+    [original] = pool.submit(job(extra=f'+OsUser = "{pool.users[1]}"'))
+    assert "another OsUser" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
+    assert pool.copies(original) == []
+
+
+def test_a_forged_pair_takes_no_place_from_other_users(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 1")
+    start_router(pool)
+    claim = '+Managed = "External"\n+ManagedManager = "jobrouter"\nqueue\n'
+    unclaim = "+Managed = undefined\n+ManagedManager = undefined\n"
+    forged, _ = pool.submit(
+        job("nothing", extra=claim) + posing_as_copy_of("1.0") + unclaim + "queue"
+    )
+    wait_for(pool, forged, RoutedToJobId="1.1")
+    copy_of(pool, pool.submit(job(), user=pool.users[1])[0])
+
+
+def test_odd_attributes_harm_neither_the_daemon_nor_other_users(make_pool, start_router):
+    pool = make_pool(ROUTES + route("full", "MaxJobs = 0") + "EVROUTER_RESYNC_INTERVAL = 0.5")
+    router = start_router(pool)
+    [waiting] = pool.submit(job("full"))
+    pool.run("condor_qedit", waiting, f"EnteredCurrentStatus=-{'9' * 400}", 'RoutedBy="a"+"b"')
+    doubling = "".join(f"+A{n} = strcat(A{n + 1}, A{n + 1})\n" for n in range(40))
+    copy_of(pool, pool.submit(job(extra=f'+HookKeyword = A0\n{doubling}+A40 = "x"'))[0])
+    [chatty] = pool.submit(job())
+    copy = copy_of(pool, chatty)
+    pool.run("condor_qedit", copy, *(f"Chirp{n}={n}" for n in range(3000)))
+    copy_of(pool, pool.submit(job(), user=pool.users[1])[0])
+    queries = "evrouter_schedd_call_duration_seconds_count"
+    before = router.metric(queries, call="query")
+    wait_until(lambda: router.metric(queries, call="query") > before + 6)
+    assert router.metric("evrouter_log_usable") == 2
+    assert router.metric("evrouter_waiting_jobs", reason="max_jobs") == 1
+    wait_for(pool, chatty, 90, Chirp999=999)

@@ -15,11 +15,11 @@ from evrouter.daemon.control.timelines import Timelines, describe
 from evrouter.daemon.control.verdicts import Verdicts
 from evrouter.daemon.router import Router
 from evrouter.errors import EvrouterError
-from evrouter.pairs.copy_ad import before_claim, holds
+from evrouter.pairs.copy_ad import before_claim
 from evrouter.pairs.pair import Pair, account_of
 from evrouter.pairs.situation import hooks_of
 from evrouter.routes.explain import explain_routes, traced
-from evrouter.routes.route import Route
+from evrouter.routes.route import Route, holds
 from evrouter.routes.table import RouteTable
 from evrouter.telemetry.history import HistoryError
 from evrouter.view.pacing import paced

@@ -1,0 +1,35 @@
+"""Single decisions of the lifecycle that a pool reaches only by rare chance."""
+
+import pytest
+
+from evrouter.ads.ad import Ad
+from evrouter.ads.job import JobId
+from evrouter.pairs import steps
+from evrouter.pairs.endings import Outcome
+from evrouter.pairs.lifecycle import decide
+from evrouter.pairs.memory import Memory, Stage
+from evrouter.pairs.pair import Pair
+from evrouter.pairs.situation import Situation
+from tests.support.settings import settings
+
+CLAIMED = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "JobStatus": "1"}
+
+
+def decision(copy, memory):
+    pair = Pair(JobId(1, 0), Ad.of(CLAIMED), JobId(2, 0), Ad.of(copy))
+    return decide(Situation(pair, memory, settings(), 0))
+
+
+@pytest.mark.parametrize("waiting_for", [{"HoldReasonCode": "16"}, {"EvrouterIncomplete": "true"}])
+def test_a_half_made_copy_is_abandoned_unless_its_submit_came_to_an_end(waiting_for):
+    copy = {"JobStatus": "5"} | waiting_for
+    for memory in (Memory(Stage.CLAIMED, chosen_at=1), Memory(Stage.SUBMITTED)):
+        assert decision(copy, memory).ending.outcome is Outcome.ABANDONED
+    assert isinstance(decision(copy, Memory(Stage.SUBMITTED, chosen_at=1)), steps.Edit)
+
+
+def test_the_link_and_the_result_are_mirrored_ahead_of_a_flood():
+    copy = {"JobStatus": "1", "ExitCode": "0"} | {f"Chirp{n}": "1" for n in range(500)}
+    [stage] = decision(copy, Memory(Stage.SUBMITTED)).stages
+    assert list(stage.values)[:2] == ["RoutedToJobId", "ExitCode"]
+    assert len(stage.values) == 30
