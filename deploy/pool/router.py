@@ -1,8 +1,8 @@
 """`evrouter run` as a child process, against a throw-away pool."""
 
 import os
+import random
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -41,7 +41,7 @@ class Router:
         self.pool = pool
         self.args = args
         self.program = program or Path(sys.executable).with_name("evrouter")
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = free_address()
         self.env = {**pool.env, "_CONDOR_EVROUTER_METRICS_ADDRESS": self.address, **(env or {})}
         descriptor, name = tempfile.mkstemp(prefix="evrouter-", suffix=".log", dir=pool.dir)
         os.close(descriptor)
@@ -153,7 +153,6 @@ class Router:
             return False
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+def free_address() -> str:
+    """A loopback address of its own: a port that was free can be taken before it is used."""
+    return f"127.{'.'.join(str(random.SystemRandom().randrange(1, 255)) for _ in range(3))}:19718"

@@ -8,9 +8,9 @@ from functools import partial
 from importlib.metadata import version
 from typing import get_args
 
+from evrouter.daemon.actions.reporter import DELETED_ROUTE
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.places import Places
-from evrouter.daemon.reporter import DELETED_ROUTE
+from evrouter.daemon.tracking.places import Places
 from evrouter.pairs.endings import Outcome
 from evrouter.pairs.states import State
 from evrouter.processes.program import Fault

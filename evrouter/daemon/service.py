@@ -16,7 +16,7 @@ from evrouter.control.protocol import Report
 from evrouter.daemon import gauges, systemd
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.control.state import LocalState, obey_pauses
-from evrouter.daemon.dry_run import DryRun
+from evrouter.daemon.reconcile.dry_run import DryRun
 from evrouter.daemon.router import Observer, Router
 from evrouter.errors import EvrouterError
 from evrouter.processes.spawner import Spawner

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from deploy.pool.router import free_port
+from deploy.pool.router import free_address
 from tests.support.waiting import wait_until
 
 SHIPPED = Path(__file__).parents[2] / "deploy/prometheus"
@@ -50,7 +50,7 @@ def scraping(target, folder):
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [target]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     shutil.copy(SHIPPED / "evrouter.rules.yml", folder)
-    server = Prometheus(f"127.0.0.1:{free_port()}")
+    server = Prometheus(free_address())
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     command = ["prometheus", *options, f"--web.listen-address={server.address}"]
     with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) as process:

@@ -17,7 +17,7 @@ CLAIMED = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "JobStatus"
 
 def decision(copy, memory):
     pair = Pair(JobId(1, 0), Ad.of(CLAIMED), JobId(2, 0), Ad.of(copy))
-    return decide(Situation(pair, memory, settings(), 0))
+    return decide(Situation(pair, memory, settings(CHIRP_DELAYED_UPDATE_PREFIX="Chirp*"), 0))
 
 
 @pytest.mark.parametrize("waiting_for", [{"HoldReasonCode": "16"}, {"EvrouterIncomplete": "true"}])

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
-from evrouter.daemon.copies import Copies
-from evrouter.daemon.places import Places
-from evrouter.daemon.queues import Queues
-from evrouter.daemon.work_queue import WorkQueue
+from evrouter.daemon.tracking.copies import Copies
+from evrouter.daemon.tracking.places import Places
+from evrouter.daemon.tracking.queues import Queues
+from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.pairs import attributes as attr
 from evrouter.view.pacing import SLICE, paced
 

@@ -9,15 +9,15 @@ from dataclasses import replace
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import one_line
 from evrouter.ads.job import JobId, Status
+from evrouter.daemon.actions.performer import Performer
+from evrouter.daemon.actions.reporter import Reporter
+from evrouter.daemon.actions.update_hooks import UpdateHooks
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.copies import Copies
-from evrouter.daemon.performer import Performer
-from evrouter.daemon.places import Places
-from evrouter.daemon.queues import Queues
-from evrouter.daemon.reporter import Reporter
-from evrouter.daemon.retries import Retries
-from evrouter.daemon.update_hooks import UpdateHooks
-from evrouter.daemon.work_queue import WorkQueue
+from evrouter.daemon.reconcile.retries import Retries
+from evrouter.daemon.tracking.copies import Copies
+from evrouter.daemon.tracking.places import Places
+from evrouter.daemon.tracking.queues import Queues
+from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps

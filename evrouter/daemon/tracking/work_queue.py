@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 
 from evrouter.ads.job import JobId
-from evrouter.daemon.turns import Turns
+from evrouter.daemon.tracking.turns import Turns
 
 # Timers that fall this close together share one wake-up.
 _TICK = 0.05

@@ -6,8 +6,8 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
 from evrouter.config.hooks import HookType
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.copies import Copies
-from evrouter.daemon.places import Places
+from evrouter.daemon.tracking.copies import Copies
+from evrouter.daemon.tracking.places import Places
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.in_place import difference
 from evrouter.pairs.memory import Memory

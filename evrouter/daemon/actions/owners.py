@@ -8,7 +8,7 @@ from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId
 from evrouter.config.hooks import Hook
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.queues import Queues
+from evrouter.daemon.tracking.queues import Queues
 from evrouter.hooks.runner import HookCall, HookResult, HookRunner
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.copy_ad import routing_id

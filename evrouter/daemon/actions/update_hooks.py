@@ -10,13 +10,13 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId
 from evrouter.config.hooks import Hook, HookType
+from evrouter.daemon.actions.owners import Owners
+from evrouter.daemon.actions.reporter import Reporter
+from evrouter.daemon.actions.tasks import JobTasks
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.copies import Copies
-from evrouter.daemon.owners import Owners
-from evrouter.daemon.queues import Queues
-from evrouter.daemon.reporter import Reporter
-from evrouter.daemon.tasks import JobTasks
-from evrouter.daemon.turns import AT_ONCE
+from evrouter.daemon.tracking.copies import Copies
+from evrouter.daemon.tracking.queues import Queues
+from evrouter.daemon.tracking.turns import AT_ONCE
 from evrouter.errors import EvrouterError
 from evrouter.hooks.protocol import copy_input
 from evrouter.pairs import attributes as attr

@@ -8,7 +8,7 @@ import time
 from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId, Status
-from evrouter.daemon.tasks import JobTasks
+from evrouter.daemon.actions.tasks import JobTasks
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.pair import is_released, status_of

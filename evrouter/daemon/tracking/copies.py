@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId, Status
-from evrouter.daemon.queues import Queues
+from evrouter.daemon.tracking.queues import Queues
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.pair import Claim, Pair, account_of, claim_of, is_released, status_of
 from evrouter.view.pacing import paced

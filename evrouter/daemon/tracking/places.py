@@ -7,7 +7,7 @@ from collections import Counter, OrderedDict, defaultdict
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.work_queue import WorkQueue
+from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.pairs.admission import assess
 from evrouter.pairs.pair import account_of
 from evrouter.pairs.setbacks import failed_routes

@@ -10,11 +10,11 @@ from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import one_line
 from evrouter.ads.job import JobId, Status
 from evrouter.config.hooks import HookType
+from evrouter.daemon.actions.owners import Owners
+from evrouter.daemon.actions.reporter import Reporter
+from evrouter.daemon.actions.routing_steps import RoutingSteps
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.owners import Owners
-from evrouter.daemon.queues import Queues
-from evrouter.daemon.reporter import Reporter
-from evrouter.daemon.routing_steps import RoutingSteps
+from evrouter.daemon.tracking.queues import Queues
 from evrouter.hooks.protocol import copy_input, finalize_input, is_retried
 from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps

@@ -8,12 +8,12 @@ from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import encode
 from evrouter.ads.job import Status
 from evrouter.config.hooks import HookType
+from evrouter.daemon.actions.credentials import Credentials
+from evrouter.daemon.actions.owners import Owners
+from evrouter.daemon.actions.reporter import Reporter
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.copies import Copies
-from evrouter.daemon.credentials import Credentials
-from evrouter.daemon.owners import Owners
-from evrouter.daemon.queues import Queues
-from evrouter.daemon.reporter import Reporter
+from evrouter.daemon.tracking.copies import Copies
+from evrouter.daemon.tracking.queues import Queues
 from evrouter.errors import EvrouterError
 from evrouter.hooks.protocol import EXIT_REFUSE, translate_input
 from evrouter.pairs import copy_ad, in_place

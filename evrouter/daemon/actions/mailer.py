@@ -5,8 +5,8 @@ import logging
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
+from evrouter.daemon.actions.tasks import JobTasks
 from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.tasks import JobTasks
 from evrouter.pairs.notification import Mail, completion_mail
 from evrouter.processes.accounts import AccountError, condor_account
 from evrouter.processes.program import run_program

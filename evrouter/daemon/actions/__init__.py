@@ -1,0 +1,1 @@
+"""What is done for a job: every write, hook, file and mail."""

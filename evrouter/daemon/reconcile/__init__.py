@@ -1,0 +1,1 @@
+"""Taking each job that is due, and deciding its next step."""
