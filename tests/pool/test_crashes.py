@@ -129,6 +129,22 @@ def test_routing_resumes_after_the_schedd_restarts(make_pool, start_router, kill
     assert violations(pool) == []
 
 
+def test_routing_resumes_when_the_schedd_comes_back_at_another_address(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    start_router(pool)
+    [first] = pool.submit(job())
+    copy_of(pool, first)
+    address_file = pool.dir / "spool/.schedd_address"
+    before = address_file.read_text()
+    pool.stop()
+    pool.start()
+    assert address_file.read_text() != before
+    [second] = pool.submit(job())
+    copy_of(pool, second)
+    assert every_copy(pool) == [first, second]
+    assert violations(pool) == []
+
+
 def test_a_stopped_schedd_stalls_neither_metrics_nor_later_routing(make_pool, start_router):
     pool = make_pool(CONFIG + route("slow") + "JOB_ROUTER_HOOK_KEYWORD = K")
     add_hooks(
@@ -138,11 +154,14 @@ def test_a_stopped_schedd_stalls_neither_metrics_nor_later_routing(make_pool, st
     originals = pool.submit(job(), count=5)
     wait_until(lambda: len(lines(pool, "waiting")) == 5)
     os.kill(pool.schedd_pid, signal.SIGSTOP)
+    stopped = time.monotonic()
     try:
         (pool.home() / "go").touch()
         wait_until(lambda: router.metric("evrouter_schedd_up") == 0, 60)
         assert router.get("/healthz").status == 200
         assert "schedd1" in router.get("/healthz").text
+        time.sleep(max(stopped + 60 - time.monotonic(), 0))
+        assert router.get("/healthz").status == 200
     finally:
         os.kill(pool.schedd_pid, signal.SIGCONT)
     for original in originals:

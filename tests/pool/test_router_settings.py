@@ -141,3 +141,14 @@ def test_a_copy_that_will_not_go_is_reported_and_its_job_is_not_routed_twice(
     (pool.home() / "go").touch()
     assert finished(pool, original)["JobStatus"] == 4
     assert router.metric("evrouter_stuck_pairs") == 0
+
+
+def test_user_maps_are_used_and_reloaded(make_pool, start_router):
+    maps = "JOB_ROUTER_CLASSAD_USER_MAP_NAMES = Teams\n"
+    pool = make_pool(route("wait", 'EVALSET Team userMap("Teams", Owner)') + maps)
+    team = "CLASSAD_USER_MAPDATA_Teams = * {} {}"
+    pool.configure(team.format(pool.users[0], "red"))
+    router = start_router(pool)
+    assert pool.job(copy_of(pool, pool.submit(job())[0]))["Team"] == "red"
+    reload(pool, router, team.format(pool.users[0], "blue"))
+    assert pool.job(copy_of(pool, pool.submit(job())[0]))["Team"] == "blue"

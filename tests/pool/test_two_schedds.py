@@ -129,3 +129,19 @@ def test_a_grid_route_runs_the_job_in_another_pool(make_pool, start_router):
     assert finished(home, original, 120)["ExitCode"] == 0
     assert (home.home() / "out").read_text() == "far away\n"
     assert events(home.home() / "job.log", original) == [0, 1, 5]
+
+
+def test_neither_schedd_need_be_the_configurations_own(make_pool, start_router):
+    source, destination = make_pool(ROUTES), make_pool(ROUTES)
+    settings = "".join(
+        f"JOB_ROUTER_SCHEDD{number}_ADDRESS_FILE = {pool.dir}/spool/.schedd_address\n"
+        f"JOB_ROUTER_SCHEDD{number}_JOB_QUEUE_LOG = {pool.dir}/spool/job_queue.log\n"
+        f"EVROUTER_SCHEDD{number}_EVENT_LOG = {pool.dir}/log/EventLog\n"
+        for number, pool in ((1, source), (2, destination))
+    )
+    router = start_router(make_pool(ROUTES + settings))
+    [original] = source.submit(job("run", 1))
+    assert finished(source, original)["ExitCode"] == 0
+    assert every_copy(destination) == [original]
+    assert router.metric("evrouter_log_usable") == 4
+    assert router.metric("evrouter_events_read_total", schedd="schedd2") >= 3

@@ -47,7 +47,7 @@ class Replay:
                 for each in pending or ():
                     self._apply(touched, *each)
                 pending = None
-            elif operation == "102" or name in _WATCHED:
+            elif operation in ("101", "102") or name in _WATCHED:
                 if pending is None:
                     self._apply(touched, operation, key, name, value)
                 else:
