@@ -69,7 +69,8 @@ class EventFeed:
     def _new_file(self, file: NewFile) -> None:
         if file.after_gap:
             self._metrics.log_gaps.labels(self._view.label, "event").inc()
-            self._start(self._catch_up([None]))
+        # Even an orderly rotation can hide a file, or an event that was written to the old one.
+        self._start(self._catch_up([None]))
 
     def _handle(self, events: list[Event]) -> None:
         self._metrics.events.labels(self._view.label).inc(len(events))

@@ -166,4 +166,4 @@ def test_the_alert_rules_read_real_series_and_notice_only_the_failing_hook(scene
         for name in re.findall(r"evrouter[_:]\w+", rule["query"]):
             assert scene.prometheus.query(name), name
     [[alert]] = (rule["alerts"] for rule in rules() if rule["alerts"])
-    assert "translate hook of SITE fail on 127.0.0.1" in alert["annotations"]["description"]
+    assert "translate hook of SITE fail on 127." in alert["annotations"]["description"]

@@ -100,7 +100,13 @@ class Chaos:
                 last, since = left, time.monotonic()
             elif time.monotonic() - since > patience:
                 stuck = self.pool.run(
-                    "condor_q", "-allusers", "-af:j", "JobStatus", "Managed", "RoutedFromJobId"
+                    "condor_q",
+                    "-allusers",
+                    "-af:j",
+                    "JobStatus",
+                    "Managed",
+                    "RoutedFromJobId",
+                    "HoldReason",
                 )
                 return [f"2: these never left the queue:\n{stuck.stdout}"]
             time.sleep(0.5)

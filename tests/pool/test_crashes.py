@@ -189,6 +189,26 @@ def test_a_user_who_signals_their_workers_harms_no_job(make_pool, start_router, 
     assert sorted(lines(pool, "runs")) == sorted(originals)
 
 
+def test_a_worker_that_dies_with_a_hooks_output_does_not_hold_the_job(make_pool, start_router):
+    pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(
+        pool, "K", finalize="touch waiting; until [ -e go ]; do sleep 0.05; done; echo Seen = 1"
+    )
+    router = start_router(pool)
+    [original] = pool.submit(job("run"))
+    wait_until((pool.home() / "waiting").exists)
+    os.kill(pool.schedd_pid, signal.SIGSTOP)
+    try:
+        (pool.home() / "go").touch()
+        wait_until(lambda: router.metric("evrouter_hook_duration_seconds_count"))
+        time.sleep(0.5)
+        for pid in descendants(router.pid)[1:]:
+            os.kill(pid, signal.SIGKILL)
+    finally:
+        os.kill(pool.schedd_pid, signal.SIGCONT)
+    assert finished(pool, original)["Seen"] == 1
+
+
 def test_a_damaged_record_in_the_queue_log_gives_no_second_copy(make_pool, start_router):
     pool = make_pool(ROUTES)
     router = start_router(pool)

@@ -125,8 +125,9 @@ class Performer:
             changes = hook_changes(given, result.printed)
         try:
             if changes:
-                source, stages = self._queues.source, [EditStage(changes)]
-                if refusal := await self._owners.edit(source, now.pair.job, original, stages):
+                edit = (self._queues.source, now.pair.job, original, [EditStage(changes)])
+                refusal: str | None = await _a_few_attempts()(self._owners.edit, *edit)
+                if refusal:
                     self._reporter.note(now, "hook output refused", refusal, logging.WARNING)
             if is_sandboxed(copy):
                 calls = await self._owners.calls_for(original)
