@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import resource
 import signal
@@ -33,8 +32,6 @@ def main(
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        # A full collection stalls the loop for 6 ms per 1,000 pairs, so it is left to a timer.
-        gc.set_threshold(2000, 3, 2**31 - 1)
         asyncio.run(_run(configuration, spawner, local_name, dry))
 
 

@@ -76,13 +76,9 @@ def main():
         if found:
             kept = tempfile.mkdtemp(prefix="evrouter-chaos-")
             pool.stop()
-            shutil.copytree(
-                pool.dir,
-                kept,
-                dirs_exist_ok=True,
-                ignore=shutil.ignore_patterns("lock", "*.sock", "evrouter"),
-            )
-            print(*found, f"The pool's files are in {kept}", sep="\n")
+            for path in (*pool.dir.glob("*.log"), *pool.dir.glob("spool/job_queue.log*")):
+                shutil.copy(path, kept)
+            print(*found, f"The logs are in {kept}", sep="\n")
     print(", ".join(f"{name} {count}" for name, count in sorted(chaos.struck.items())))
     print(
         f"{len(chaos.originals)} jobs ({len(chaos.disturbed)} of them stopped by a user),",
