@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import resource
 import signal
@@ -32,6 +33,8 @@ def main(
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        # Full collections stall the loop, most of all in a burst, so they are left to a timer.
+        gc.set_threshold(2000, 3, 2**31 - 1)
         asyncio.run(_run(configuration, spawner, local_name, dry))
 
 

@@ -1,6 +1,7 @@
 """The daemon's life: start, the tasks that run side by side, reload, and stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _HEARTBEAT = 1
 _UNHEALTHY_AFTER = 30
+_FULL_COLLECTION_INTERVAL = 900
 
 
 class Service:
@@ -81,6 +83,7 @@ class Service:
             (lambda: current.settings.token_interval, router.credentials.refresh_tokens),
             (lambda: current.settings.throttle_interval, router.end_throttle_interval),
             (lambda: current.settings.reload_interval, self._reload_wanted.set),
+            (lambda: _FULL_COLLECTION_INTERVAL, _collect_garbage),
         ]
         for interval, action in timers:
             tasks.create_task(_every(interval, action))
@@ -172,6 +175,10 @@ async def _follow_queues(
         tasks.create_task(view.safety_net(settings.resync_interval, settings.polling_period))
     for feed in parts.event_feeds.values():
         tasks.create_task(feed.run())
+
+
+def _collect_garbage() -> None:
+    gc.collect()
 
 
 async def _every(

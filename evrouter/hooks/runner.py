@@ -19,6 +19,7 @@ from evrouter.hooks.protocol import is_retried
 from evrouter.hooks.safety import why_unfit
 from evrouter.hooks.slots import Slots
 from evrouter.processes.accounts import Account
+from evrouter.processes.attempts import attempts
 from evrouter.processes.program import Fault, Outcome, run_program
 from evrouter.processes.spawner import Spawner
 from evrouter.telemetry.metrics import Metrics
@@ -59,12 +60,9 @@ class HookRunner:
             retry=tenacity.retry_if_result(lambda result: is_retried(hook.type, result.outcome)),
             retry_error_callback=lambda state: state.outcome and state.outcome.result(),
         )
-
-        async def attempt() -> HookResult:
-            return await self._attempt(call, retrying.statistics["attempt_number"])
-
-        result: HookResult = await retrying(attempt)
-        return result
+        return await attempts(
+            retrying, lambda: self._attempt(call, retrying.statistics["attempt_number"])
+        )
 
     async def _attempt(self, call: HookCall, number: int) -> HookResult:
         hook, metrics = call.hook, self._metrics

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import tenacity
 
@@ -24,21 +26,25 @@ from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import account_of, is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
+from evrouter.processes.attempts import attempts
 from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
 from evrouter.schedd.workers import CallError
 from evrouter.userlog.entries import entries_for
+
+Result = TypeVar("Result")
 
 # A job goes on without these if the schedd refuses them.
 _DISPENSABLE = (steps.Purpose.MIRROR, steps.Purpose.RECORD)
 
 
-def _a_few_attempts() -> tenacity.AsyncRetrying:
-    return tenacity.AsyncRetrying(
+def _a_few_attempts(attempt: Callable[[], Awaitable[Result]]) -> Awaitable[Result]:
+    policy = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception_type(CallError),
         stop=tenacity.stop_after_attempt(3),
         wait=tenacity.wait_exponential(multiplier=0.5),
         reraise=True,
     )
+    return attempts(policy, attempt)
 
 
 class Performer:
@@ -126,12 +132,11 @@ class Performer:
         try:
             if changes:
                 edit = (self._queues.source, now.pair.job, original, [EditStage(changes)])
-                refusal: str | None = await _a_few_attempts()(self._owners.edit, *edit)
-                if refusal:
+                if refusal := await _a_few_attempts(lambda: self._owners.edit(*edit)):
                     self._reporter.note(now, "hook output refused", refusal, logging.WARNING)
             if is_sandboxed(copy):
                 calls = await self._owners.calls_for(original)
-                await _a_few_attempts()(calls.retrieve, copy_id)
+                await _a_few_attempts(lambda: calls.retrieve(copy_id))
         except (CallError, AccountError) as error:
             return self._hold(now, f"the results of copy {copy_id} could not be fetched: {error}")
         now.memory.stage = Stage.FINALIZED
@@ -153,7 +158,7 @@ class Performer:
             return await (await self._owners.calls_for(ad)).append(entries) if entries else []
 
         try:
-            errors: list[str] = await _a_few_attempts()(append)
+            errors = await _a_few_attempts(append)
         except (CallError, AccountError) as error:
             errors = [str(error)]
         for problem in errors:
