@@ -66,15 +66,17 @@ def plot(results, path):
     rows = [(row, row.ratio(results[name])) for name, row in ROWS.items() if name in results][::-1]
     figure = Figure(figsize=(9, 1.2 + 0.4 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    titles, ratios = [row.title for row, _ in rows], [ratio for _, ratio in rows]
-    bars = axes.barh(titles, ratios, color="#3b7dd8", log=True, height=0.6)
-    axes.bar_label(bars, [f"{number(ratio)}x" for ratio in ratios], padding=4)
+    titles, ratios = (
+        [f"{row.title}: {number(ratio)}x" for row, ratio in rows],
+        [ratio for _, ratio in rows],
+    )
+    axes.barh(titles, ratios, color="#3b7dd8", log=True, height=0.6)
     axes.scatter(
         [row.target for row, _ in rows], titles, marker="|", s=300, c="black", label="target"
     )
     axes.axvline(1, color="grey", linewidth=1)
     axes.set(
-        xlabel="times better than condor_job_router polling every second",
+        xlabel="times better than stock at a 1 s poll",
         xlim=(0.3, 3 * max(ratios)),
     )
     axes.legend(loc="lower right")
