@@ -109,7 +109,7 @@ def _no_abort_event(now: Situation, original: Ad) -> steps.Step | None:
 def _record(now: Situation, ending: Ending, original: Ad) -> steps.Step | None:
     if ending.outcome not in SETBACKS or Chore.RECORD in now.memory.chores_done:
         return None
-    return steps.Edit(Purpose.RECORD, now.pair.job, [setback_record(now, ending, original)])
+    return steps.Edit(Purpose.RECORD, now.pair.job, setback_record(now, ending, original))
 
 
 def _refuse(now: Situation, ending: Ending, original: Ad) -> steps.Step | None:

@@ -15,14 +15,13 @@ from evrouter.pairs.situation import Situation
 _MOST_DOUBLINGS = 6
 
 
-def setback_record(now: Situation, ending: Ending, original: Ad) -> EditStage:
+def setback_record(now: Situation, ending: Ending, original: Ad) -> list[EditStage]:
     settings, copy = now.settings, now.pair.copy
     failures = max(original.integer(attr.FAILURES) or 0, 0) + 1
     # The first failed copy is most often bad luck, and its job goes out again at once.
     doublings = failures - (2 if ending.outcome in FAILED_COPY else 1)
     wait = settings.cool_down * 2 ** min(doublings, _MOST_DOUBLINGS) if doublings >= 0 else 0
     values = {
-        attr.FAILURES: str(failures),
         attr.REASON: quote(one_line(f"route {now.memory.route}: {ending.reason}")),
         attr.RETRY_AFTER: str(math.ceil(now.now + wait) if wait else 0),
     }
@@ -30,7 +29,8 @@ def setback_record(now: Situation, ending: Ending, original: Ad) -> EditStage:
         routes = [now.memory.route, *failed_routes(original)][: settings.history_length]
         values |= {f"{attr.LAST_ROUTE}{age}": quote(name) for age, name in enumerate(routes)}
         values |= matched_machines(original, copy)
-    return EditStage(values)
+    # The count comes last, so that a policy which acts on it finds the reason there.
+    return [EditStage(values), EditStage({attr.FAILURES: str(failures)})]
 
 
 def failed_routes(ad: Ad) -> list[str]:
