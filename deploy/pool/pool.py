@@ -100,9 +100,11 @@ class Pool:
     def script(self, name: str, body: str) -> Path:
         """Write an `sh` script that every account can run."""
         path = self.dir / "scripts" / name
-        path.write_text(f"#!/bin/sh\n{body}\n")
-        path.chmod(0o755)
-        return path
+        # Replaced in one step: a job that starts while its script is being written is held.
+        draft = path.with_name(f"{name}.draft")
+        draft.write_text(f"#!/bin/sh\n{body}\n")
+        draft.chmod(0o755)
+        return draft.replace(path)
 
     def configure(self, text: str) -> None:
         """Append settings. Running daemons see them after `reconfig`."""

@@ -48,7 +48,10 @@ def test_sigkill_at_random_moments_breaks_no_promise(make_pool, start_router, va
         time.sleep(rng.choice([0.01, 0.05, 1.2]) * rng.random())
         router.kill()
         router.start()
-    wait_until(lambda: not pool.jobs(), 90)
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: not pool.jobs(), 90)
+    shown = ("JobStatus", "Managed", "RoutedFromJobId", "HoldReason")
+    assert pool.run("condor_q", "-allusers", "-af:j", *shown).stdout == ""
     assert violations(pool, runs=pool.home() / "runs", limits={"run": 100}) == []
     assert every_copy(pool) == sorted(originals)
     assert {tuple(events(pool.home() / "job.log", each)) for each in originals} == {(0, 1, 5)}
