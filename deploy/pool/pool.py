@@ -100,7 +100,7 @@ class Pool:
     def script(self, name: str, body: str) -> Path:
         """Write an `sh` script that every account can run."""
         path = self.dir / "scripts" / name
-        # Replaced in one step: a job that starts while its script is being written is held.
+        # In one step: a schedd that finds a script being written leaves its job idle for good.
         draft = path.with_name(f"{name}.draft")
         draft.write_text(f"#!/bin/sh\n{body}\n")
         draft.chmod(0o755)
