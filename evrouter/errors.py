@@ -7,3 +7,7 @@ class EvrouterError(Exception):
 
 class ConfigError(EvrouterError):
     """The configuration cannot be read, or a setting has a value that cannot be used."""
+
+
+class MacroError(EvrouterError):
+    """Macros refer to each other, or grow beyond reason."""

@@ -2,13 +2,13 @@
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import ExpressionError, excerpt, is_valid
+from evrouter.ads.parsing import ExpressionError, excerpt, is_valid
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 
 _SPACE = " \t\r\f\v"
 
 # Jobs that arrive together share nearly all of their lines.
-_known_lines: BoundedCache[str, tuple[str, tuple[str, str]]] = BoundedCache(8 << 20)
+_known_lines: BoundedCache[str, tuple[str, tuple[str, str]]] = BoundedCache(2 << 20)
 
 
 def parse_long_form(text: str) -> Ad:

@@ -62,6 +62,15 @@ _OPERATOR = re.compile(
 _ALWAYS_VARYING = frozenset({"time", "currenttime", "daytime", "random", "eval"})
 _VARYING_WITHOUT_ARGUMENTS = frozenset({"formattime", "abstime", "splittime"})
 
+# With these alone, time and memory grow no faster than the text. Lists, nested ads, patterns and
+# `eval()` can each be made to take exponential time.
+PLAIN_FUNCTIONS = frozenset(
+    """
+    bool ceiling floor ifthenelse int isboolean iserror isinteger isreal isstring isundefined
+    quantize random real round size strcat strcmp stricmp string substr time tolower toupper
+    """.split()  # noqa: SIM905
+)
+
 
 def is_literal(text: str) -> bool:
     """Whether `text` is one of the common constants, spelt as HTCondor would print it."""
@@ -138,17 +147,20 @@ class Mentions(NamedTuple):
     """The clock or chance has a say."""
     external: bool
     """It reads the machine's accounts, so its result must not be kept."""
+    plain_references: tuple[str, ...] | None
+    """Each reference to an attribute, or None if there is more than operators and plain calls."""
 
 
 def mentions(native: str) -> Mentions:
-    names: dict[str, None] = {}
-    whole_ad = varies = external = False
+    names = []
+    whole_ad = varies = external = intricate = False
     for token in TOKEN.finditer(native):
-        word, after, quoted, _ = token.groups("")
+        word, after, quoted, operator = token.groups("")
         name = (word or quoted[1:-1]).lower()
         if not name:
-            continue
-        if after.startswith("("):
+            intricate |= operator in ("{", "[") or token[0].startswith(("//", "/*"))
+        elif after.startswith("("):
+            intricate |= name not in PLAIN_FUNCTIONS
             whole_ad |= name == "eval"
             external |= name == "userhome"
             varies |= name in _ALWAYS_VARYING
@@ -158,5 +170,7 @@ def mentions(native: str) -> Mentions:
         elif quoted or name not in KEYWORDS:
             varies |= name == "currenttime"
             whole_ad |= "\\" in name
-            names[name] = None
-    return Mentions(tuple(names), whole_ad, varies, external)
+            intricate |= bool(quoted)
+            names.append(name)
+    plain = None if intricate or whole_ad else tuple(names)
+    return Mentions(tuple(dict.fromkeys(names)), whole_ad, varies, external, plain)

@@ -6,9 +6,9 @@ from typing import BinaryIO
 import click
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import ExpressionError, canonical
 from evrouter.ads.job import JobId
 from evrouter.ads.long_form import parse_long_form
+from evrouter.ads.parsing import ExpressionError, canonical
 from evrouter.cli.explain_view import show_explanation
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.errors import ConfigError, EvrouterError

@@ -9,8 +9,11 @@ from typing import Protocol
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import decode, encode
-from evrouter.ads.expression import Expression, ExpressionError, Scalar, Value, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError, excerpt
 from evrouter.ads.syntax import is_protected, protect, reveal
+from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY, Scalar, Value
+from evrouter.errors import MacroError
 
 _FILENAME = re.compile(r"F(?i:[pnxdqabfwu]*)")
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,19}\s*")
@@ -75,9 +78,16 @@ def pasted(value: Value, other_text: str, from_job: bool) -> str:
     return protect(text) if from_job else text
 
 
+def _value(expression: Expression, ad: Ad) -> Value:
+    value = expression.value(ad)
+    if value is TOO_COSTLY:
+        raise MacroError(WHY_TOO_COSTLY)
+    return value
+
+
 def _constant(text: str) -> Scalar:
     try:
-        return Expression(text).evaluate(_NO_JOB)
+        return _value(Expression(text), _NO_JOB).scalar
     except ExpressionError:
         return None
 
@@ -151,7 +161,7 @@ def _eval(scope: Scope, body: str) -> str:
         if "$" in (scope.lookup(body) or body):
             return source
         raise _Unusable(f"{excerpt(source)} is not an expression") from None
-    value = expression.value(scope.ad)
+    value = _value(expression, scope.ad)
     return pasted(value, value.native, is_protected(source) or not expression.is_constant)
 
 

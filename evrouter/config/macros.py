@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evrouter.ads.ad import Ad
 from evrouter.ads.syntax import protect
 from evrouter.config import macro_functions
-from evrouter.errors import EvrouterError
+from evrouter.errors import MacroError
 
 MAX_STEPS = 20_000
 MAX_LENGTH = 8 << 20
@@ -20,10 +20,6 @@ _PREFIX = re.compile(r"\$(\$?\w*+)", re.ASCII)
 _NAME_AND_DEFAULT = re.compile(r"\(([\w./]*+(?::(?>(?:[\w./$ ,\\:]++|\([^)]*+\))*))?)\)", re.ASCII)
 _ARGUMENTS = re.compile(r"\(([^)]*+)\)")
 _PLAIN_DOLLAR = protect("$")
-
-
-class MacroError(EvrouterError):
-    """Macros refer to each other, or grow beyond reason."""
 
 
 class Macro(NamedTuple):

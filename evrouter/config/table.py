@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from evrouter.ads.syntax import reveal
 from evrouter.config.macro_functions import split_list
-from evrouter.config.macros import Expander, MacroError
-from evrouter.errors import ConfigError
+from evrouter.config.macros import Expander
+from evrouter.errors import ConfigError, MacroError
 
 SUBSYSTEM = "JOB_ROUTER"
 BUILT_IN = "HTCondor's defaults"

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evrouter.ads.expression import Expression, ExpressionError
+from evrouter.ads.expression import Expression
 from evrouter.ads.long_form import parse_long_form
+from evrouter.ads.parsing import ExpressionError
 from evrouter.config.values import Values, split_list
 from evrouter.errors import ConfigError
 

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, ExpressionError
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 

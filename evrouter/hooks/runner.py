@@ -12,8 +12,8 @@ import tenacity
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import decode
-from evrouter.ads.expression import ExpressionError
 from evrouter.ads.long_form import parse_long_form
+from evrouter.ads.parsing import ExpressionError
 from evrouter.config.hooks import Hook, HookType
 from evrouter.hooks.protocol import is_retried
 from evrouter.hooks.safety import why_unfit

@@ -29,3 +29,13 @@ def hook_changes(given: Ad, printed: Ad) -> dict[str, str]:
     return {
         name: value for name, value in printed.items() if may_set(name) and given.get(name) != value
     }
+
+
+def with_identity_of(original: Ad, translated: Ad) -> Ad:
+    """Routes decide by who owns a job, so they must not take a translate hook's word for it."""
+    ad = translated.copy()
+    for name in ("Owner", "User"):
+        ad.discard(name)
+        if value := original.get(name):
+            ad[name] = value
+    return ad

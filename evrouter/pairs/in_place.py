@@ -4,7 +4,7 @@ import msgspec
 
 from evrouter.ads.ad import UNDEFINED, Ad, quote
 from evrouter.ads.edit import EditStage, fits_an_edit
-from evrouter.ads.expression import canonical
+from evrouter.ads.parsing import canonical
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 from evrouter.config.hooks import HookType
 from evrouter.errors import EvrouterError

@@ -7,9 +7,11 @@ import re
 from collections.abc import Iterator
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, Scalar, canonical, excerpt, survives_long_form
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import canonical, excerpt, survives_long_form
 from evrouter.ads.structure import outer_operators, references, split
 from evrouter.ads.syntax import TOKEN
+from evrouter.ads.value import Scalar
 from evrouter.errors import ConfigError
 from evrouter.routes.parser import UNIVERSES
 from evrouter.routes.route import EXPRESSION_SETTINGS

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, ExpressionError, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError, excerpt
 from evrouter.config.macros import Expander, without_macros
 
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import encode, one_line
-from evrouter.ads.expression import excerpt
+from evrouter.ads.parsing import excerpt
 from evrouter.config.table import SUBSYSTEM, ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.bracketed import constant, read_ad, skip_comments, statements

@@ -8,9 +8,11 @@ from typing import Any
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import encode
-from evrouter.ads.expression import Expression, canonical
+from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
+from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import clauses, references
+from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.routes.rewrite import Change, TransformError, routed_ad
 from evrouter.routes.route import Route, holds
@@ -97,9 +99,10 @@ def _clause(clause: Expression, ad: Ad) -> Report:
         name, value = ad.entries.get(key, (spelling.get(key, key), None))
         if value is not None or key not in ("null", "currenttime"):
             attributes[_printable(name)] = _printable(value)
+    result = clause.value(ad)
     return {
         "clause": _printable((canonical(clause.text, long_form=False) or clause.text).strip()),
-        "value": _printable(clause.value(ad).text),
+        "value": f"error: {WHY_TOO_COSTLY}" if result is TOO_COSTLY else _printable(result.text),
         "attributes": attributes,
     }
 

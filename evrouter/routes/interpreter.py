@@ -3,15 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from evrouter.ads import expression as classads
 from evrouter.ads.ad import Ad, unquote
 from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import Expression, ExpressionError, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError, canonical, excerpt, survives_long_form
 from evrouter.ads.structure import without_trailing_text
 from evrouter.ads.syntax import ATTRIBUTE_NAME, is_protected, protect, to_native
+from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.config.macro_functions import pasted
-from evrouter.config.macros import Expander, MacroError
+from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
+from evrouter.errors import MacroError
 from evrouter.routes import conditions
 from evrouter.routes.name_pattern import PatternError, substitute
 from evrouter.routes.statements import (
@@ -33,7 +35,7 @@ _BUILT_IN = {
     "latematerialization": "0",
 }
 
-_expressions: BoundedCache[str, Expression | None] = BoundedCache(4 << 20)
+_expressions: BoundedCache[str, Expression | None] = BoundedCache(2 << 20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,7 @@ class Variables:
         if value is not None:
             return value
         if self._job is not None and key[:3] == "my." and (entry := self._job.entries.get(key[3:])):
-            text = classads.canonical(entry[1]) or entry[1]
+            text = canonical(entry[1]) or entry[1]
             string = unquote(text)
             return protect(text if string is None else string)
         return self._config.raw(key) or None
@@ -186,11 +188,11 @@ class Interpreter:
             self.put(command, new_name, text)
 
     def _set(self, command: Command, argument: str) -> None:
-        text = classads.canonical(argument)
+        text = canonical(argument)
         if text is None:
             self._skip(command, command.name, f"not a valid expression: {excerpt(argument)}")
             return
-        if is_protected(argument) and '\\"' in text and not classads.survives_long_form(argument):
+        if is_protected(argument) and '\\"' in text and not survives_long_form(argument):
             raise TransformError.at(command, "the job's text ends in a backslash inside a string")
         self._store(command, text)
 
@@ -202,6 +204,8 @@ class Interpreter:
         if expression.text != argument:
             self._skip(command, command.name, f"all after {excerpt(expression.text)}")
         value = expression.value(self._ad)
+        if value is TOO_COSTLY:
+            raise TransformError.at(command, WHY_TOO_COSTLY)
         if command.keyword == "EVALMACRO":
             from_job = is_protected(argument) or not expression.is_constant
             self._variables.own[command.name.lower()] = pasted(value, value.text, from_job)
@@ -210,9 +214,7 @@ class Interpreter:
         if isinstance(value.scalar, float) and text[0] != "r" and float(text) != value.scalar:
             text = repr(value.scalar)
             self._rounded[text] = value.text
-        elif (
-            value.native and '\\"' in text and not classads.survives_long_form(value.native, False)
-        ):
+        elif value.native and '\\"' in text and not survives_long_form(value.native, False):
             raise TransformError.at(command, "a string inside the value ends in a backslash")
         self._store(command, text)
 

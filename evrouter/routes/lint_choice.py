@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, canonical
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import target_as_my
 from evrouter.config.table import ConfigTable

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evrouter.ads.expression import Expression, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import excerpt
 from evrouter.config.macros import Expander, without_macros
 from evrouter.config.table import ConfigTable
 from evrouter.routes.interpreter import Variables

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from evrouter.ads.expression import canonical
+from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import references
 from evrouter.ads.syntax import to_native
 from evrouter.config.macro_functions import as_integer, as_real

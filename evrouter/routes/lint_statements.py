@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evrouter.ads.expression import Expression, ExpressionError, canonical, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError, canonical, excerpt
 from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import ATTRIBUTE_NAME
-from evrouter.config.macros import MacroError, without_macros
+from evrouter.config.macros import without_macros
+from evrouter.errors import MacroError
 from evrouter.routes.interpreter import native_expression
 from evrouter.routes.lint_choice import bare_user, missing_from_copy
 from evrouter.routes.lint_finding import Finding

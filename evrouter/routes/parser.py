@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evrouter.ads.expression import Expression, ExpressionError
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError
 from evrouter.routes.name_pattern import NamePattern, PatternError
 from evrouter.routes.statements import (
     Assign,

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, ExpressionError, native_string
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError, native_string
 from evrouter.ads.syntax import reveal
 from evrouter.config.macro_functions import as_integer, as_real
-from evrouter.config.macros import MacroError
 from evrouter.config.table import ConfigTable
-from evrouter.errors import ConfigError
+from evrouter.errors import ConfigError, MacroError
 from evrouter.routes.interpreter import Interpreter
 from evrouter.routes.parser import UNIVERSES
 from evrouter.routes.statements import Transform, TransformError

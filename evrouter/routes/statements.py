@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from evrouter.ads.expression import Expression, excerpt
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import excerpt
 from evrouter.errors import EvrouterError
 from evrouter.routes.name_pattern import NamePattern
 

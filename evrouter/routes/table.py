@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression, ExpressionError
+from evrouter.ads.expression import Expression
+from evrouter.ads.parsing import ExpressionError
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.bombs import BOMBS
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.routing import (
     NO_QUEUE_LOG,
@@ -197,8 +198,6 @@ def test_odd_attributes_harm_neither_the_daemon_nor_other_users(make_pool, start
     router = start_router(pool)
     [waiting] = pool.submit(job("full"))
     pool.run("condor_qedit", waiting, f"EnteredCurrentStatus=-{'9' * 400}", 'RoutedBy="a"+"b"')
-    doubling = "".join(f"+A{n} = strcat(A{n + 1}, A{n + 1})\n" for n in range(40))
-    copy_of(pool, pool.submit(job(extra=f'+HookKeyword = A0\n{doubling}+A40 = "x"'))[0])
     [chatty] = pool.submit(job())
     copy = copy_of(pool, chatty)
     pool.run("condor_qedit", copy, *(f"Chirp{n}={n}" for n in range(3000)))
@@ -209,3 +208,29 @@ def test_odd_attributes_harm_neither_the_daemon_nor_other_users(make_pool, start
     assert router.metric("evrouter_log_usable") == 2
     assert router.metric("evrouter_waiting_jobs", reason="max_jobs") == 1
     wait_for(pool, chatty, 90, Chirp999=999)
+
+
+def test_expressions_that_explode_stop_no_job(make_pool, start_router):
+    sized = route("sized", "EVALSET Size A0") + route("picky", requirements="A0 > 0 && Picky")
+    pool = make_pool(ROUTES + sized)
+    user, other = pool.users[:2]
+    router = start_router(pool)
+    bombs = ["".join(f"+{k} = {v}\n" for k, v in bomb.items()) for bomb in BOMBS.values()]
+    for bomb in bombs:
+        flood = pool.submit(job(extra=bomb + "+HookKeyword = A0\n+Picky = true"), user, count=5)
+    [failing] = pool.submit(job("sized", extra=bombs[-1]), user)
+    sound = job("sized", extra='+A0 = size(regexps("b+", "abbc", "\\0"))')
+    for each in (other, user):
+        assert pool.job(copy_of(pool, pool.submit(sound, each)[0]))["Size"] == 2
+    assert "too much time" in wait_until(lambda: pool.job(failing).get("EvrouterReason"))
+    assert "too much time" in router.cli("explain", flood[0]).stdout
+    assert "too much time" in router.log
+
+
+def test_a_route_does_not_take_a_hooks_word_for_the_owner(make_pool, start_router):
+    pool = make_pool(ROUTES + route("billed", "EVALSET Payer Owner"))
+    user, other = pool.users[:2]
+    add_hooks(pool, "K", translate=f"""{ECHO_AD}; echo 'Owner = "{other}"'""")
+    start_router(pool)
+    [original] = pool.submit(job("billed", extra=keyword("K")), user)
+    assert pool.job(copy_of(pool, original))["Payer"] == user

@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from evrouter.ads.expression import ExpressionError
+from evrouter.ads.parsing import ExpressionError
 from evrouter.cli.explain import explain
 from evrouter.routes.explain import explain_changes, explain_routes
 from evrouter.routes.table import build_table

@@ -4,10 +4,12 @@ import pytest
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import Expression, ExpressionError, Scalar
+from evrouter.ads.expression import Expression
 from evrouter.ads.long_form import parse_long_form
+from evrouter.ads.parsing import ExpressionError
 from evrouter.ads.structure import clauses
 from evrouter.ads.syntax import MAX_OPERATORS
+from evrouter.ads.value import Scalar
 from tests.routes.support import job
 
 

@@ -18,6 +18,7 @@ from evrouter.errors import EvrouterError
 from evrouter.hooks.protocol import EXIT_REFUSE, translate_input
 from evrouter.pairs import copy_ad, in_place
 from evrouter.pairs.endings import Ending, Outcome
+from evrouter.pairs.foreign_values import with_identity_of
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import is_being_made, status_of
 from evrouter.pairs.situation import Situation
@@ -60,7 +61,7 @@ class RoutingSteps:
             return Ending(Outcome.REFUSED, outcome.last_error_line or f"{hook.setting} refused it")
         if outcome.fault:
             return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {outcome}")
-        now.memory.translated = result.printed
+        now.memory.translated = with_identity_of(original, result.printed)
         return None
 
     async def submit(self, now: Situation, original: Ad, route: Route) -> Ending | None:

@@ -1,0 +1,65 @@
+"""Whether text is a ClassAd expression, and how HTCondor would print it."""
+
+from typing import NamedTuple
+
+from evrouter.ads import library, syntax
+from evrouter.ads.cache import BoundedCache
+from evrouter.ads.encoding import one_line
+from evrouter.errors import EvrouterError
+
+
+class ExpressionError(EvrouterError):
+    """Text that should be a ClassAd expression is not one."""
+
+
+class Parsed(NamedTuple):
+    native: str
+    canonical: str
+    mentions: syntax.Mentions
+
+
+_parsed: BoundedCache[tuple[str, bool], Parsed | None] = BoundedCache(4 << 20)
+
+
+def parse(text: str, long_form: bool = True) -> Parsed | None:
+    key = (text, long_form)
+    try:
+        return _parsed[key]
+    except KeyError:
+        native, parsed = syntax.to_native(text, long_form=long_form), None
+        if library.is_expression(native):
+            parsed = Parsed(native, library.in_long_form(native), syntax.mentions(native))
+        return _parsed.remember(key, parsed, 4 * len(text))
+
+
+def is_valid(text: str) -> bool:
+    """Whether `text` is one expression in long form."""
+    return syntax.is_literal(text) or library.is_expression(syntax.to_native(text, long_form=True))
+
+
+def canonical(text: str, long_form: bool = True) -> str | None:
+    """Return an expression as HTCondor prints it in long form, or None if it is not valid."""
+    if long_form and syntax.is_literal(text):
+        return text
+    parsed = parse(text, long_form)
+    return parsed.canonical if parsed else None
+
+
+def survives_long_form(text: str, long_form: bool = True) -> bool:
+    """False for a string that ends in a backslash and is not last: long form cannot write one."""
+    parsed = parse(text, long_form)
+    again = parsed and parse(parsed.canonical)
+    if not parsed or not again:
+        return False
+    return library.in_native_form(parsed.native) == library.in_native_form(again.native)
+
+
+def native_string(text: str) -> str:
+    """Return `text` as a string literal in the native syntax."""
+    return library.in_native_form(syntax.to_native(f'"{syntax.protect(text)}"', long_form=False))
+
+
+def excerpt(text: str) -> str:
+    """`text`, short and printable enough for a message."""
+    text = syntax.reveal(text).strip()
+    return one_line(text, 200) + ("..." if len(text) > 200 else "") or "(nothing)"
