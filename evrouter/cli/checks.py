@@ -10,15 +10,14 @@ from evrouter.config.hooks import HookSets
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.schedds import ScheddSettings
 from evrouter.config.settings import Settings, read_settings
-from evrouter.config.state_dir import history_size
 from evrouter.config.table import ConfigTable
 from evrouter.config.unused import find_unused
 from evrouter.control.state_folder import StateFolder, StateFolderError
 from evrouter.daemon.control.callers import account_name, admin_uids
 from evrouter.errors import ConfigError, EvrouterError
-from evrouter.hooks.safety import why_unfit
-from evrouter.routes.lint import lint
-from evrouter.routes.lint_finding import Finding, advice, error
+from evrouter.processes.safety import why_unfit
+from evrouter.routes.lint.finding import Finding, advice, error
+from evrouter.routes.lint.whole_table import lint
 
 _SCHEDD_TIMEOUT = 20
 
@@ -45,7 +44,6 @@ def _remarks(local_name: str | None) -> Iterator[Remark]:
     yield from lint(config)
     yield from _unused(config)
     settings = read_settings(config)
-    history_size(config)
     yield from _hooks(config, settings.hooks)
     yield from _state_folder(config, settings)
     for schedd in dict.fromkeys((settings.source, settings.destination)):
@@ -136,8 +134,8 @@ def _authenticate(schedd: ScheddSettings) -> Remark | None:
     # Only now: the bindings read the configuration as they are imported, and exit if it is broken.
     from htcondor2 import HTCondorException
 
-    from evrouter.schedd.calls import Locate
-    from evrouter.schedd.queue_calls import CANNOT_WRITE, locate
+    from evrouter.schedd.calls import CANNOT_WRITE, Locate
+    from evrouter.schedd.worker.queue_calls import locate
 
     file = str(schedd.address_file) if schedd.address_file else None
     try:

@@ -10,7 +10,7 @@ from evrouter.ads.encoding import decode, encode, one_line
 from evrouter.config.load import load_config
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
-from evrouter.routes.convert import convert as converted
+from evrouter.routes.old_syntax.convert import convert as converted
 
 _FILE = "JOB_ROUTER_ENTRIES_FILE"
 _COMMAND = "JOB_ROUTER_ENTRIES_CMD"

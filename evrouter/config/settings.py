@@ -20,6 +20,7 @@ class Settings:
     name: str
     lock_file: Path
     state_dir: Path
+    history_bytes: int
     metrics_address: tuple[str, int]
     source: ScheddSettings
     destination: ScheddSettings
@@ -66,6 +67,7 @@ def read_settings(config: ConfigTable) -> Settings:
         name=name,
         lock_file=lock_file,
         state_dir=state_dir(config),
+        history_bytes=values.integer("EVROUTER_HISTORY_SIZE", 256 << 20, minimum=1 << 20),
         metrics_address=_address(values, "EVROUTER_METRICS_ADDRESS", "127.0.0.1:9718"),
         source=source,
         destination=destination,

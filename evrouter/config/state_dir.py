@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from evrouter.config.table import ConfigTable
-from evrouter.config.values import Values
 
 
 def state_dir(config: ConfigTable) -> Path:
@@ -20,7 +19,3 @@ def state_link(config: ConfigTable) -> Path:
     It lies beside the lock, which stands for exactly one router, so no command reaches another.
     """
     return Path(f"{config.get('JOB_ROUTER_LOCK')}.state")
-
-
-def history_size(config: ConfigTable) -> int:
-    return Values(config).integer("EVROUTER_HISTORY_SIZE", 256 << 20, minimum=1 << 20)

@@ -49,11 +49,11 @@ class StateFolder:
         with open(os.open(self.file(name), os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             return file.read()
 
-    def replace(self, name: str, content: bytes) -> None:
+    def replace(self, name: str, content: bytes, mode: int) -> None:
         """After a crash, the file has all of the old content or all of the new."""
         draft = self.file(f"{name}.new")
         draft.unlink(missing_ok=True)
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -8,7 +8,7 @@ from evrouter.config.settings import Settings, read_settings
 from evrouter.config.table import ConfigTable
 from evrouter.config.unused import unused_settings
 from evrouter.errors import ConfigError
-from evrouter.hooks.safety import why_unfit
+from evrouter.processes.safety import why_unfit
 from evrouter.routes.table import RouteTable, build_table
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,14 @@ class Configuration:
         self.table: RouteTable = build_table(config)
         self._warned: set[str] = set()
 
-    def replace_with(self, new: "Configuration") -> None:
-        """Raises ConfigError, and changes nothing, if a route would be lost to a mistake."""
+    def check_successor(self, new: "Configuration") -> None:
+        """Raises ConfigError if a route would be lost to a mistake."""
         known = {problem.route.lower() for problem in self.table.problems}
         for problem in new.table.problems:
             if problem.route.lower() not in known:
                 raise ConfigError(f"route {problem.route}: {problem.where}: {problem.message}")
+
+    def replace_with(self, new: "Configuration") -> None:
         kept: dict[str, Any] = {field: getattr(self.settings, field) for field in _NEED_A_RESTART}
         for field, what in _NEED_A_RESTART.items():
             if getattr(new.settings, field) != kept[field]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import resource
 import signal
@@ -10,11 +9,14 @@ from collections.abc import Coroutine
 
 from evrouter.daemon import systemd
 from evrouter.daemon.configuration import Configuration
+from evrouter.daemon.control.state import obey_pauses
 from evrouter.daemon.lock import take_lock
-from evrouter.daemon.service import Service, dry_run
+from evrouter.daemon.reconcile.dry_run import DryRun
+from evrouter.daemon.router import Observer
+from evrouter.daemon.service import Service
 from evrouter.errors import EvrouterError
 from evrouter.processes.spawner import Spawner
-from evrouter.schedd.worker_main import serve
+from evrouter.schedd.worker.main import serve
 from evrouter.telemetry.log_setup import logging_to_stderr
 
 log = logging.getLogger(__name__)
@@ -33,8 +35,6 @@ def main(
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        # Full collections stall the loop, most of all in a burst, so they are left to a timer.
-        gc.set_threshold(2000, 3, 2**31 - 1)
         asyncio.run(_run(configuration, spawner, local_name, dry))
 
 
@@ -42,13 +42,24 @@ async def _run(
     configuration: Configuration, spawner: Spawner, local_name: str | None, dry: bool
 ) -> None:
     if dry:
-        await _until_signalled(dry_run(configuration, spawner))
+        await _until_signalled(_dry_run(configuration, spawner))
         return
     service = Service(configuration, spawner, local_name)
     await _until_signalled(service.run())
     systemd.notify("STOPPING=1")
     await service.stop()
     log.info("stopped; routed jobs go on running")
+
+
+async def _dry_run(configuration: Configuration, spawner: Spawner) -> None:
+    observer = Observer(configuration, spawner, read_only=True)
+    rehearsal = DryRun(configuration, observer.copies, observer.places, observer.decisions)
+    configuration.report_new_problems()
+    obey_pauses(observer)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(spawner.run())
+        await observer.follow_queues(tasks, rehearsal.adopt, rehearsal.look)
+        log.info("dry run: following the queue; nothing will be changed")
 
 
 async def _until_signalled(work: Coroutine[None, None, None]) -> None:

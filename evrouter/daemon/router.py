@@ -1,5 +1,9 @@
 """The parts of a running router, wired together."""
 
+import asyncio
+import logging
+from collections.abc import Callable
+
 from evrouter.ads.job import JobId
 from evrouter.daemon.actions.credentials import Credentials
 from evrouter.daemon.actions.mailer import Mailer
@@ -26,6 +30,8 @@ from evrouter.telemetry.metrics import Metrics
 from evrouter.view.event_feed import EventFeed
 from evrouter.view.queue_view import QueueView
 
+log = logging.getLogger(__name__)
+
 
 class Observer:
     """The parts that only read, which is all that a dry run has."""
@@ -49,6 +55,25 @@ class Observer:
             for view in self.queues.views
             if (path := view.link.settings.event_log)
         }
+
+    async def follow_queues(
+        self,
+        tasks: asyncio.TaskGroup,
+        adopt: Callable[[JobId, str], None],
+        look: Callable[[JobId], None],
+    ) -> None:
+        """Returns once every existing pair has been given to `adopt`, with its route."""
+        settings = self.configuration.settings
+        if settings.source.event_log is None:
+            log.warning("EVENT_LOG is not set, so jobs' starts and ends are seen up to 5 s late")
+        await self.queues.load()
+        await self.dispatch.start(adopt)
+        tasks.create_task(self.dispatch.run(look))
+        for view in self.queues.views:
+            tasks.create_task(view.follow_log())
+            tasks.create_task(view.safety_net(settings.resync_interval, settings.polling_period))
+        for feed in self.event_feeds.values():
+            tasks.create_task(feed.run())
 
     def problems(self) -> list[str]:
         """What keeps the router from working as it should, in words."""

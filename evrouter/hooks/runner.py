@@ -14,12 +14,11 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import decode
 from evrouter.ads.long_form import parse_long_form
 from evrouter.ads.parsing import ExpressionError
+from evrouter.concurrency.attempts import attempts
 from evrouter.config.hooks import Hook, HookType
 from evrouter.hooks.protocol import is_retried
-from evrouter.hooks.safety import why_unfit
 from evrouter.hooks.slots import Slots
 from evrouter.processes.accounts import Account
-from evrouter.processes.attempts import attempts
 from evrouter.processes.program import Fault, Outcome, run_program
 from evrouter.processes.spawner import Spawner
 from evrouter.telemetry.metrics import Metrics
@@ -86,8 +85,6 @@ class HookRunner:
         return result
 
     async def _execute(self, call: HookCall, number: int) -> Outcome:
-        if problem := why_unfit(call.hook.path):
-            return Outcome(Fault.SPAWN, f"could not be started: {problem}")
         environment = self._environment | {
             "EVROUTER_ATTEMPT": str(number),
             "EVROUTER_ROUTING_ID": call.routing_id,
@@ -99,6 +96,7 @@ class HookRunner:
             environment,
             call.read_input(),
             call.hook.timeout,
+            vet=True,
         )
 
 

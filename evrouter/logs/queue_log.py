@@ -1,6 +1,7 @@
 """Bytes of `job_queue.log` in, committed changes out."""
 
 from evrouter.ads.encoding import decode
+from evrouter.ads.secrets import SECRET_LINES
 from evrouter.errors import EvrouterError
 
 MAX_RECORD = 64 << 20
@@ -8,18 +9,6 @@ MAX_RECORD = 64 << 20
 # By the log's key (`12.0` is a job, `012.-1` its cluster): None for an ad that was destroyed,
 # else a line `Name value` for each attribute set and a line `Name` for each one deleted.
 Changes = dict[str, str | None]
-
-# Whoever holds one of these can use a claim or a transfer, so they are never kept.
-_SECRETS = (
-    "ClaimId ",
-    "ClaimIds ",
-    "ClaimIdList ",
-    "ChildClaimIds ",
-    "PairedClaimId ",
-    "Capability ",
-    "TransferKey ",
-    "_condor_priv",
-)
 
 
 class DamagedLogError(EvrouterError):
@@ -55,7 +44,7 @@ class QueueLogParser:
                 _append(target, run_key, "\n".join(run) + "\n")
                 run = []
             if sets:
-                if not parts[2].startswith(_SECRETS):
+                if not parts[2].startswith(SECRET_LINES):
                     run_key = parts[1]
                     run.append(parts[2] if operation == "103" else parts[2].rstrip())
             elif operation == "101" and len(parts) > 1:

@@ -49,11 +49,13 @@ def is_released(copy: Ad) -> bool:
     return (copy.get(attr.LEAVE_IN_QUEUE) or "").lower() == "false"
 
 
+def is_spooling(ad: Ad) -> bool:
+    return status_of(ad) == Status.HELD and ad.integer("HoldReasonCode") == _SPOOLING
+
+
 def is_being_made(copy: Ad) -> bool:
     """Whether a copy is held until its files, or its last values, have arrived."""
-    return status_of(copy) == Status.HELD and (
-        copy.integer("HoldReasonCode") == _SPOOLING or copy.is_true(attr.INCOMPLETE)
-    )
+    return is_spooling(copy) or (status_of(copy) == Status.HELD and copy.is_true(attr.INCOMPLETE))
 
 
 def is_sandboxed(copy: Ad) -> bool:

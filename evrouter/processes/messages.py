@@ -14,6 +14,7 @@ class Spawn(msgspec.Struct, tag=True):
     account: Account
     argv: list[bytes] | None  # None starts a worker
     environment: dict[bytes, bytes]
+    vet: bool  # the child does it, as a file server that hangs must not stop the daemon
 
 
 class Dismiss(msgspec.Struct, tag=True):

@@ -91,8 +91,13 @@ async def run_program(
     environment: Mapping[str, str],
     stdin: bytes,
     timeout: float,
+    *,
+    vet: bool = False,
 ) -> Outcome:
-    """Whatever happens, cancellation included, the program's process group is killed."""
+    """Whatever happens, cancellation included, the program's process group is killed.
+
+    With `vet`, a file that other users could replace is not run.
+    """
     with contextlib.ExitStack() as stack:
         try:
             out = _Pipe(stack, account, MAX_OUTPUT, keeps_end=False)
@@ -100,7 +105,7 @@ async def run_program(
             stdio = (_file_holding(stdin), out.take_write_end(), err.take_write_end())
         except OSError as error:
             return Outcome(Fault.SPAWN, f"could not be started: {error.strerror}")
-        child = spawner.spawn(account, argv, environment, stdio)
+        child = spawner.spawn(account, argv, environment, stdio, vet=vet)
         stack.callback(spawner.dismiss, child)
         ends: list[asyncio.Future[object]] = [child.exit, out.overflow]  # type: ignore[list-item]
         await asyncio.wait(ends, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)

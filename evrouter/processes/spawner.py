@@ -47,6 +47,8 @@ class Spawner:
         argv: Sequence[str] | None,
         environment: Mapping[str, str],
         stdio: Sequence[int],
+        *,
+        vet: bool = False,
     ) -> Child:
         """Start a program, or a worker if `argv` is None. Takes over the `stdio` descriptors.
 
@@ -57,7 +59,7 @@ class Spawner:
         identity = {"HOME": account.home, "USER": account.name, "LOGNAME": account.name}
         variables = {encode(k): encode(v) for k, v in {**environment, **identity}.items()}
         command = None if argv is None else [encode(word) for word in argv]
-        self._send(Spawn(child.number, account, command, variables), stdio)
+        self._send(Spawn(child.number, account, command, variables, vet), stdio)
         return child
 
     def dismiss(self, child: Child) -> None:

@@ -16,7 +16,9 @@ from typing import NoReturn
 
 import msgspec
 
+from evrouter.ads.encoding import one_line
 from evrouter.processes.messages import MAX_MESSAGE, Dismiss, Exit, Spawn
+from evrouter.processes.safety import why_unfit
 
 _PR_SET_PDEATHSIG = 1
 # A terminal or systemd sends these to every process; the daemon decides what they mean.
@@ -101,6 +103,8 @@ class SpawnerLoop:
             if os.getppid() != parent:
                 os._exit(1)
             if request.argv is not None:
+                if request.vet and (problem := why_unfit(os.fsdecode(request.argv[0]))):
+                    raise ValueError(problem)
                 for number in (signal.SIGPIPE, signal.SIGXFSZ):
                     signal.signal(number, signal.SIG_DFL)
                 os.execve(request.argv[0], request.argv, request.environment)
@@ -108,7 +112,8 @@ class SpawnerLoop:
             os.environb.update(request.environment)
             self._worker_main()
         except (OSError, ValueError) as error:
-            self._send(Exit(request.child, spawn_error=getattr(error, "strerror", str(error))))
+            why = one_line(getattr(error, "strerror", None) or str(error))
+            self._send(Exit(request.child, spawn_error=why))
         except Exception:
             traceback.print_exc()
         finally:

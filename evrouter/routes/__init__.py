@@ -1,1 +1,1 @@
-"""The route language, choosing a route, limits and lint. No I/O."""
+"""Routes: the table, choosing one, its limits, and the ad that it makes. No I/O."""

@@ -3,6 +3,7 @@
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import Status
 
+STILL_SPOOLING = "its input is still spooling"
 _NOT_IDLE = {
     status.value: f"it is {status.name.lower().replace('_', ' ')}, not idle" for status in Status
 }
@@ -20,7 +21,7 @@ def why_not_candidate(ad: Ad, router_name: str) -> str | None:
     if managed == "ScheddDone":
         return "it has been routed and is done"
     if spooling:
-        return "its input is still spooling"
+        return STILL_SPOOLING
     if status != Status.IDLE:
         return _NOT_IDLE.get(status or 0, "it has no valid JobStatus")
     if not ad.is_defined("Owner"):

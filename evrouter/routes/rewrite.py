@@ -3,10 +3,10 @@
 from evrouter.ads.ad import Ad, quote
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
-from evrouter.routes.interpreter import Change, Interpreter
+from evrouter.routes.language.interpreter import Change, Interpreter
+from evrouter.routes.language.statements import Statement, TransformError
 from evrouter.routes.remaps import remapped
 from evrouter.routes.route import GRID_UNIVERSE, Route
-from evrouter.routes.statements import Statement, TransformError
 from evrouter.routes.table import RouteTable
 
 __all__ = ["ROUTER", "Change", "TransformError", "routed_ad"]

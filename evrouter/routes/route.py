@@ -9,9 +9,9 @@ from evrouter.ads.syntax import reveal
 from evrouter.config.macro_functions import as_integer, as_real
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError, MacroError
-from evrouter.routes.interpreter import Interpreter
-from evrouter.routes.parser import UNIVERSES
-from evrouter.routes.statements import Transform, TransformError
+from evrouter.routes.language.interpreter import Interpreter
+from evrouter.routes.language.parser import UNIVERSES
+from evrouter.routes.language.statements import Transform, TransformError
 
 GRID_UNIVERSE = UNIVERSES["grid"]
 INTEGER_SETTINGS = ("MaxJobs", "MaxIdleJobs", "TargetUniverse")

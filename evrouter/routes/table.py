@@ -8,10 +8,16 @@ from evrouter.ads.parsing import ExpressionError
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
-from evrouter.routes import conditions
-from evrouter.routes.parser import OLD_SYNTAX, parse_transform
+from evrouter.routes.language import conditions
+from evrouter.routes.language.parser import OLD_SYNTAX, parse_transform
+from evrouter.routes.language.statements import (
+    Conditional,
+    Invalid,
+    Statement,
+    Transform,
+    TransformError,
+)
 from evrouter.routes.route import Route, build_route
-from evrouter.routes.statements import Conditional, Invalid, Statement, Transform, TransformError
 
 __all__ = ["Problem", "Route", "RouteTable", "build_table"]
 

@@ -129,6 +129,8 @@ Row = tuple[JobId, bytes]
 NO_SUCH_JOB = "no such job"
 # The result of one that failed with no word from the schedd, as when a connection breaks.
 NO_ANSWER = "the schedd did not answer an edit"
+# Part of the error from a schedd that will take no write of ours.
+CANNOT_WRITE = "cannot authenticate"
 
 
 class Reply(msgspec.Struct):

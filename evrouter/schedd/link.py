@@ -8,12 +8,11 @@ from functools import partial
 from typing import TypeVar
 
 from evrouter.ads.job import JobId
+from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.config.schedds import ScheddSettings
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.processes.accounts import Account
 from evrouter.schedd import calls
-from evrouter.schedd.batcher import Batcher, shared
-from evrouter.schedd.queue_calls import CANNOT_WRITE
 from evrouter.schedd.workers import CallError, Workers
 
 Result = TypeVar("Result")
@@ -51,7 +50,7 @@ class ScheddLink:
         try:
             await self.barrier()
         except UnreachableError as error:
-            if CANNOT_WRITE in str(error):
+            if calls.CANNOT_WRITE in str(error):
                 raise ConfigError(str(error)) from None
             await self.reconnected()
 
@@ -140,7 +139,7 @@ class ScheddLink:
                 None, f"{settings.label} probe", call, calls.Address, _PROBE_TIMEOUT
             )
         except CallError as error:
-            fatal = self._address is None and CANNOT_WRITE in str(error)
+            fatal = self._address is None and calls.CANNOT_WRITE in str(error)
             if str(error) != self.problem and not fatal:
                 log.warning("waiting for %s: %s", settings.label, error)
             self.problem = str(error)

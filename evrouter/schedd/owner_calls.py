@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from functools import partial
 
 from evrouter.ads.job import JobId
+from evrouter.concurrency.batcher import Batcher
 from evrouter.errors import EvrouterError
 from evrouter.processes.accounts import Account
 from evrouter.schedd import calls
-from evrouter.schedd.batcher import Batcher
 from evrouter.schedd.link import ScheddLink
 from evrouter.schedd.submit_text import NewCopy, UnfitAdError, sharing_key, submit_call
 from evrouter.schedd.workers import CallError, Workers

@@ -34,8 +34,8 @@ class HistoryError(EvrouterError):
 
 
 class History:
-    def __init__(self, path: Path, max_bytes: int) -> None:
-        self._path, self.max_bytes = path, max_bytes
+    def __init__(self, path: Path, max_bytes: Callable[[], int]) -> None:
+        self._path, self._max_bytes = path, max_bytes
         self.problem: str | None = None
         self._file: HistoryFile | None = None
         self._backlog: deque[Entry] = deque()
@@ -87,7 +87,7 @@ class History:
 
     def _write(self, entries: list[Entry]) -> None:
         try:
-            self._use_file(lambda file: file.append(entries, self.max_bytes))
+            self._use_file(lambda file: file.append(entries, self._max_bytes()))
         except HistoryError as error:
             self._report(str(error))
         else:

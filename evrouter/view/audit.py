@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from evrouter.ads.ad import unquote
 from evrouter.ads.encoding import decode
 from evrouter.ads.job import JobId
+from evrouter.concurrency.pacing import paced
 from evrouter.schedd import calls
 from evrouter.schedd.constraints import any_of
 from evrouter.schedd.link import ScheddLink
 from evrouter.view.changes import Changes
-from evrouter.view.pacing import paced
 
 # Always written durably, so the log never lags behind in them.
 _COMPARED = ("GlobalJobId", "Managed", "ManagedManager", "RoutedBy", "RoutedFromJobId")

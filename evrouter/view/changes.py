@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
-from evrouter.view.pacing import paced
+from evrouter.concurrency.pacing import paced
 from evrouter.view.store import JobStore
 
 

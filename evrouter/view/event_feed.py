@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Container, Coroutine
+from collections.abc import Container
 from pathlib import Path
 
 from evrouter.ads.job import JobId, Status
+from evrouter.concurrency.tasks import Tasks
 from evrouter.errors import EvrouterError
 from evrouter.logs.event_log import Event, EventLogParser
 from evrouter.logs.tail import NewFile, Tail
+from evrouter.pairs.attributes import ROUTED_BY
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.queue_view import QueueView
 
@@ -36,8 +38,7 @@ class EventFeed:
         self, path: Path, view: QueueView, copies: Container[JobId], metrics: Metrics
     ) -> None:
         self._path, self._view, self._copies, self._metrics = path, view, copies, metrics
-        self._watchers: dict[JobId, asyncio.Task[None]] = {}
-        self._lookups: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         self._tail: Tail | None = None
         self.problem: str | None = None
         # Opened before the queue is first read, so that no event falls between the two.
@@ -70,25 +71,17 @@ class EventFeed:
         if file.after_gap:
             self._metrics.log_gaps.labels(self._view.label, "event").inc()
         # Even an orderly rotation can hide a file, or an event that was written to the old one.
-        self._start(self._catch_up([None]))
+        self._tasks.start(self._catch_up([None]))
 
     def _handle(self, events: list[Event]) -> None:
         self._metrics.events.labels(self._view.label).inc(len(events))
         if events:
             # One read of the queue log serves them all.
             named = events[:1] if self._view.follows_log else events
-            self._start(self._catch_up(list({event.job for event in named})))
+            self._tasks.start(self._catch_up(list({event.job for event in named})))
         for code, job in events:
             if code in _STATUS_AFTER and job in self._copies:
-                if earlier := self._watchers.pop(job, None):
-                    earlier.cancel()
-                self._watchers[job] = self._start(self._watch(job, code))
-
-    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._lookups.add(task)
-        task.add_done_callback(self._lookups.discard)
-        return task
+                self._tasks.start(self._watch(job, code), job)
 
     async def _catch_up(self, jobs: list[JobId | None]) -> None:
         while True:
@@ -104,8 +97,7 @@ class EventFeed:
             if self._shows(job, code):
                 break
             with contextlib.suppress(EvrouterError):
-                await self._view.look_closely(job, "RoutedBy")
-        del self._watchers[job]
+                await self._view.look_closely(job, ROUTED_BY)
 
     def _shows(self, job: JobId, code: int) -> bool:
         """Whether the view has caught up with the event."""

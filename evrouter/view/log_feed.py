@@ -1,10 +1,10 @@
 """Keep the store equal to a schedd's `job_queue.log`, at no cost to the schedd."""
 
 from evrouter.ads.job import JobId
+from evrouter.concurrency.pacing import paced
 from evrouter.logs import queue_log
 from evrouter.logs.tail import NewFile, Tail
 from evrouter.view.changes import Changes
-from evrouter.view.pacing import paced
 
 _CLUSTER = "-1"
 

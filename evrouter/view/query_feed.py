@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from evrouter.ads.encoding import decode
 from evrouter.ads.job import JobId
+from evrouter.concurrency.pacing import paced
 from evrouter.schedd.constraints import any_of
 from evrouter.schedd.link import ScheddLink
 from evrouter.view.changes import Changes
-from evrouter.view.pacing import paced
 
 
 class QueryFeed:

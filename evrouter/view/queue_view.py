@@ -12,11 +12,11 @@ from collections.abc import Awaitable, Callable, Collection
 from evrouter.ads.ad import UNDEFINED, Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId
+from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.errors import EvrouterError
 from evrouter.logs.queue_log import DamagedLogError
 from evrouter.logs.tail import Tail
 from evrouter.schedd import calls
-from evrouter.schedd.batcher import Batcher, shared
 from evrouter.schedd.link import SCAN_REST, ScheddLink
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.audit import misread_jobs

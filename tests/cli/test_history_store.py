@@ -18,7 +18,7 @@ def path(tmp_path):
 
 
 def opened(path):
-    return contextlib.closing(History(path, MEGABYTE))
+    return contextlib.closing(History(path, lambda: MEGABYTE))
 
 
 def entry(job, what="routed", submitted=100, copy=None, detail=""):

@@ -11,7 +11,7 @@ import pytest
 
 from deploy.pool import Pool
 from evrouter.config.load import load_config
-from evrouter.routes.lint import lint
+from evrouter.routes.lint.whole_table import lint
 from tests.support.routing import copy_of, finished, wait_for
 from tests.support.waiting import wait_until
 

@@ -9,10 +9,11 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
 from evrouter.pairs import steps
+from evrouter.pairs.belonging import belongs, leaves_by_itself
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
-from evrouter.pairs.pair import Claim, Pair, claim_of, is_released, status_of
+from evrouter.pairs.pair import Pair, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.userlog.events import Kind
@@ -108,13 +109,9 @@ class Router:
         for job, ad in self.view.items():
             if job == JOB or self.copy:
                 continue
-            leaving = status_of(ad) == REMOVED or (status_of(ad) == COMPLETED and is_released(ad))
-            named = original and original.string("RoutedToJobId") == str(job)
-            if (original and not leaving) or (
-                adopting and named and claim_of(original, "jobrouter") is Claim.OURS
-            ):
+            if original and belongs(job, ad, original, "jobrouter", at_start=adopting):
                 self.copy = job
-            elif not (status_of(ad) == COMPLETED and is_released(ad)):
+            elif not leaves_by_itself(ad):
                 self.schedd.remove(job)  # a stray
                 self.schedd.write(job, "LeaveJobInQueue", "false")
 

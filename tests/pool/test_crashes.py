@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from tests.support.commands import state_folder
 from tests.support.hooks import ECHO_AD, add_hooks, is_alive, lines
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.processes import descendants, owner_of
@@ -228,6 +229,32 @@ def test_a_damaged_record_in_the_queue_log_gives_no_second_copy(make_pool, start
         assert router.metric("evrouter_pairs", state="idle") == 1
         router.stop()
     assert every_copy(pool) == [original]
+
+
+@pytest.mark.parametrize("change", ["new queue", "new name", "damage"])
+def test_a_ledger_that_no_longer_applies_touches_no_job(make_pool, start_router, change):
+    pool = make_pool(ROUTES)
+    router = start_router(pool)
+    [original] = pool.submit(job())
+    copy = copy_of(pool, original)
+    router.stop()
+    pool.configure(f"EVROUTER_STATE_DIR = {(folder := state_folder(pool))}")
+    if change == "new queue":
+        pool.stop_schedd()
+        (pool.dir / "spool/job_queue.log").unlink()
+        time.sleep(1)  # a QDate is in whole seconds
+        pool.start_schedd()
+        assert pool.submit(job("nothing")) + pool.submit(job("nothing")) == [original, copy]
+    elif change == "new name":
+        pool.configure(
+            "JOB_ROUTER_NAME = other\nJOB_ROUTER_SOURCE_JOB_CONSTRAINT = !isString(RoutedBy)"
+        )
+    else:
+        (folder / "copies.json").write_text('{"version": 1, "router": "jobrouter", "links": [[')
+    router.start()
+    assert router.metric("evrouter_pairs") == (change == "damage")
+    copy_of(pool, pool.submit(job())[0])
+    assert [pool.job(each)["JobStatus"] for each in (original, copy)] == [1, 1]
 
 
 def test_two_routers_of_different_names_never_share_a_job(make_pool, start_router):

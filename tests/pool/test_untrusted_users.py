@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.bombs import BOMBS
+from tests.support.commands import state_folder
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
     copy_of,
     events,
+    every_copy,
     finished,
     job,
     route,
@@ -75,6 +77,28 @@ def test_editing_routing_attributes_gets_nobody_past_a_limit(make_pool, start_ro
     router.start()
     wait_until(lambda: router.metric("evrouter_waiting_jobs", reason="max_jobs") == 3)
     assert router.metric("evrouter_jobs_routed_total") == 0
+
+
+@pytest.mark.parametrize("stop", ["stop", "kill"])
+@pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_nor_does_editing_them_while_the_router_is_down(make_pool, start_router, source, stop):
+    pool = make_pool(ROUTES + route("small", "MaxJobs = 3") + source)
+    user, router = pool.users[0], start_router(pool)
+    originals = pool.submit(job("small"), count=5)
+    copies = [copy_of(pool, each) for each in originals[:3]]
+    if stop == "kill":
+        ledger = state_folder(pool) / "copies.json"
+        wait_until(lambda: ledger.exists() and ledger.read_text().count("small") == 3)
+    getattr(router, stop)()
+    pool.run("condor_qedit", copies[0], "RoutedBy=undefined", "RoutedFromJobId=1", user=user)
+    pool.run("condor_qedit", copies[1], 'RouteName="wait"', user=user)
+    pool.run("condor_qedit", copies[2], f'RoutedFromJobId="{originals[4]}"', user=user)
+    pool.run("condor_qedit", originals[0], "RoutedToJobId=undefined", user=user)
+    router.start()
+    for original, copy in zip(originals, copies, strict=False):
+        wait_for(pool, copy, RoutedBy="jobrouter", RouteName="small", RoutedFromJobId=original)
+    wait_until(lambda: router.metric("evrouter_waiting_jobs", reason="max_jobs") == 2)
+    assert every_copy(pool) == originals[:3]
 
 
 @pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
@@ -183,13 +207,16 @@ def test_osuser_cannot_make_the_router_act_as_another(make_pool, start_router, c
 
 def test_a_forged_pair_takes_no_place_from_other_users(make_pool, start_router):
     pool = make_pool(ROUTES + "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 1")
-    start_router(pool)
+    router = start_router(pool)
     claim = '+Managed = "External"\n+ManagedManager = "jobrouter"\nqueue\n'
     unclaim = "+Managed = undefined\n+ManagedManager = undefined\n"
     forged, _ = pool.submit(
         job("nothing", extra=claim) + posing_as_copy_of("1.0") + unclaim + "queue"
     )
     wait_for(pool, forged, RoutedToJobId="1.1")
+    assert router.metric("evrouter_pairs", route="wait") == 0
+    router.stop()
+    router.start()
     copy_of(pool, pool.submit(job(), user=pool.users[1])[0])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evrouter.config.load import load_config
-from evrouter.routes.lint import lint
+from evrouter.routes.lint.whole_table import lint
 from tests.routes.support import CASES, Explain
 
 SAME = sorted((CASES / "same").iterdir())

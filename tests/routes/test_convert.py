@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from evrouter.cli.convert import convert
 from evrouter.config.load import load_config
 from evrouter.errors import ConfigError
-from evrouter.routes.lint import lint
+from evrouter.routes.lint.whole_table import lint
 from evrouter.routes.table import build_table
 from tests.routes.support import JOB, Configure, Explain, stock_answer, stock_log
 from tests.support.factories import MakePool

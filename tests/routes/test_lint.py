@@ -3,7 +3,7 @@
 import pytest
 
 from evrouter.config.table import ConfigTable
-from evrouter.routes.lint import lint
+from evrouter.routes.lint.whole_table import lint
 from tests.routes.support import one_route
 
 

@@ -9,7 +9,7 @@ from evrouter.ads.long_form import parse_long_form
 from evrouter.errors import ConfigError
 from evrouter.routes.candidate import why_not_candidate
 from evrouter.routes.explain import explain_changes, explain_routes
-from evrouter.routes.lint import lint
+from evrouter.routes.lint.whole_table import lint
 from evrouter.routes.rewrite import Change, TransformError, routed_ad
 from evrouter.routes.table import build_table
 from tests.routes.route_generator import RouteGenerator

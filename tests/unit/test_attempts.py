@@ -5,7 +5,7 @@ import weakref
 
 import tenacity
 
-from evrouter.processes.attempts import attempts
+from evrouter.concurrency.attempts import attempts
 
 
 async def test_a_used_policy_is_freed_at_once():

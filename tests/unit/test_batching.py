@@ -8,7 +8,7 @@ import pytest
 from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
-from evrouter.schedd.batcher import Batcher
+from evrouter.concurrency.batcher import Batcher
 from evrouter.schedd.constraints import any_of
 
 

@@ -5,7 +5,7 @@ import logging
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
-from evrouter.daemon.actions.tasks import JobTasks
+from evrouter.concurrency.tasks import Tasks
 from evrouter.daemon.configuration import Configuration
 from evrouter.pairs.notification import Mail, completion_mail
 from evrouter.processes.accounts import AccountError, condor_account
@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 class Mailer:
     def __init__(self, configuration: Configuration, spawner: Spawner) -> None:
         self._configuration, self._spawner = configuration, spawner
-        self._tasks = JobTasks()
+        self._tasks = Tasks()
         self._slots = asyncio.Semaphore(4)
 
     def job_completed(self, job: JobId, ad: Ad) -> None:
         setting = self._configuration.table.config.get
         if mail := completion_mail(job, ad, setting("EMAIL_DOMAIN") or setting("UID_DOMAIN")):
-            self._tasks.start(job, self._send(job, mail))
+            self._tasks.start(self._send(job, mail))
 
     async def _send(self, job: JobId, mail: Mail) -> None:
         setting = self._configuration.table.config.get

@@ -11,6 +11,7 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import one_line
 from evrouter.ads.job import JobId, Status
+from evrouter.concurrency.attempts import attempts
 from evrouter.config.hooks import HookType
 from evrouter.daemon.actions.owners import Owners
 from evrouter.daemon.actions.reporter import Reporter
@@ -26,7 +27,6 @@ from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import account_of, is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.processes.attempts import attempts
 from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
 from evrouter.schedd.workers import CallError
 from evrouter.userlog.entries import entries_for
@@ -35,11 +35,13 @@ Result = TypeVar("Result")
 
 # A job goes on without these if the schedd refuses them.
 _DISPENSABLE = (steps.Purpose.MIRROR, steps.Purpose.RECORD)
+# Made once: it refers to itself, so only a garbage collection would free it.
+_AFTER_A_FAILED_CALL = tenacity.retry_if_exception_type(CallError)
 
 
 def _a_few_attempts(attempt: Callable[[], Awaitable[Result]]) -> Awaitable[Result]:
     policy = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception_type(CallError),
+        retry=_AFTER_A_FAILED_CALL,
         stop=tenacity.stop_after_attempt(3),
         wait=tenacity.wait_exponential(multiplier=0.5),
         reraise=True,

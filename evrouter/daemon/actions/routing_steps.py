@@ -7,6 +7,8 @@ from evrouter.ads.ad import UNDEFINED, Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import encode
 from evrouter.ads.job import Status
+from evrouter.concurrency.batcher import Batcher
+from evrouter.concurrency.pacing import paced
 from evrouter.config.hooks import HookType
 from evrouter.daemon.actions.credentials import Credentials
 from evrouter.daemon.actions.owners import Owners
@@ -24,13 +26,11 @@ from evrouter.pairs.pair import is_being_made, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.route import Route, holds
-from evrouter.schedd.batcher import Batcher
 from evrouter.schedd.calls import JobEdit
 from evrouter.schedd.link import UnreachableError
 from evrouter.schedd.owner_calls import SharedSubmitError
 from evrouter.schedd.submit_text import NewCopy, UnfitAdError
 from evrouter.schedd.workers import CallError
-from evrouter.view.pacing import paced
 
 
 class RoutingSteps:

@@ -8,10 +8,11 @@ import time
 from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId, Status
-from evrouter.daemon.actions.tasks import JobTasks
+from evrouter.concurrency.tasks import Tasks
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
-from evrouter.pairs.pair import is_released, status_of
+from evrouter.pairs.belonging import leaves_by_itself
+from evrouter.pairs.pair import status_of
 from evrouter.schedd.calls import JobEdit
 from evrouter.view.queue_view import QueueView
 
@@ -21,21 +22,20 @@ log = logging.getLogger("evrouter.decisions")
 class Strays:
     def __init__(self, destination: QueueView) -> None:
         self._view = destination
-        self._tasks = JobTasks()
+        self._tasks = Tasks()
         self._since: dict[JobId, float] = {}
 
     def see_off(self, copy: JobId) -> None:
         if copy not in self._tasks and self._lingering(copy):
-            self._tasks.start(copy, self._see_off(copy))
+            self._tasks.start(self._see_off(copy), copy)
 
     def stuck(self, after: float) -> list[JobId]:
         long_ago = time.monotonic() - after
         return [copy for copy, since in self._since.copy().items() if since < long_ago]
 
     def _lingering(self, copy: JobId) -> Ad | None:
-        """A finished copy that has been released leaves by itself, with its history intact."""
         ad = self._view.get(copy)
-        return None if ad and status_of(ad) == Status.COMPLETED and is_released(ad) else ad
+        return None if ad and leaves_by_itself(ad) else ad
 
     async def _see_off(self, copy: JobId) -> None:
         self._since[copy] = time.monotonic()

@@ -9,10 +9,10 @@ from collections import defaultdict
 from evrouter.ads.ad import Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.job import JobId
+from evrouter.concurrency.tasks import Tasks
 from evrouter.config.hooks import Hook, HookType
 from evrouter.daemon.actions.owners import Owners
 from evrouter.daemon.actions.reporter import Reporter
-from evrouter.daemon.actions.tasks import JobTasks
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.tracking.copies import Copies
 from evrouter.daemon.tracking.queues import Queues
@@ -36,7 +36,7 @@ class UpdateHooks:
     ) -> None:
         self._configuration, self._queues, self._copies = configuration, queues, copies
         self._owners, self._reporter = owners, reporter
-        self._tasks = JobTasks()
+        self._tasks = Tasks()
         self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(AT_ONCE)
         )
@@ -45,7 +45,7 @@ class UpdateHooks:
     def keep_running(self, now: Situation) -> None:
         job = now.pair.job
         if job not in self._tasks and now.pair.copy_may_run and HookType.UPDATE in now.hooks.hooks:
-            self._tasks.start(job, self._repeat(job, now.memory, self._turns[now.hooks.keyword]))
+            self._tasks.start(self._repeat(job, now.memory, self._turns[now.hooks.keyword]), job)
 
     async def _repeat(self, job: JobId, memory: Memory, turns: asyncio.Semaphore) -> None:
         # Pairs made together would otherwise be due together for ever.

@@ -1,6 +1,5 @@
 """Answer each command."""
 
-import asyncio
 import difflib
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -84,7 +83,7 @@ class Answers:
             "route": name,
             "paused": pause,
             "changed": changed,
-            "not_saved": await asyncio.shield(self._pauses.save()),
+            "not_saved": await self._pauses.save(),
         }
 
     def _route_name(self, request: Request) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from evrouter.ads.ad import Ad
 from evrouter.ads.encoding import decode, one_line
 from evrouter.ads.job import JobId
+from evrouter.ads.secrets import is_secret
+from evrouter.concurrency.pacing import paced
 from evrouter.config.hooks import HookType
 from evrouter.control.protocol import CommandError, ExitCode, Report
 from evrouter.daemon.control.callers import Caller
@@ -22,7 +24,6 @@ from evrouter.routes.explain import explain_routes, traced
 from evrouter.routes.route import Route, holds
 from evrouter.routes.table import RouteTable
 from evrouter.telemetry.history import HistoryError
-from evrouter.view.pacing import paced
 from evrouter.view.store import JobStore
 
 # What is known by then is better than no answer, when the schedd or the disk is slow.
@@ -30,14 +31,6 @@ _PATIENCE = 0.4
 _PATIENCE_FOR_UNKNOWN_JOB = 5
 _RECENT_EVENTS = 8
 _LONGEST_LIST = 1000
-_SECRET_PREFIXES = (
-    "claimid",
-    "childclaimids",
-    "pairedclaimid",
-    "capability",
-    "transferkey",
-    "_condor_priv",
-)
 
 
 class Explanations:
@@ -137,7 +130,7 @@ async def _add_changes(report: Report, table: RouteTable, route: Route, job: Job
     report["changes"] = {
         "route": route.name,
         "in_place": holds(route.edit_in_place, ad),
-        "changes": [asdict(each) async for each in shown if not _is_secret(each.attribute)],
+        "changes": [asdict(each) async for each in shown if not is_secret(each.attribute)],
         "error": error,
     }
 
@@ -146,12 +139,8 @@ def _owner(pair: Pair) -> str:
     return account_of(pair.original or pair.copy or Ad())
 
 
-def _is_secret(attribute: str | None) -> bool:
-    return (attribute or "").lower().startswith(_SECRET_PREFIXES)
-
-
 def _without_secrets(ad: Ad) -> Ad:
-    return Ad({key: entry for key, entry in ad.entries.items() if not _is_secret(key)})
+    return Ad({key: entry for key, entry in ad.entries.items() if not is_secret(key)})
 
 
 def _printable(value: Any) -> Any:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from evrouter.concurrency.tasks import Tasks
 from evrouter.control import protocol
 from evrouter.control.protocol import CommandError, ExitCode, Report, Request
 from evrouter.daemon.control.callers import Caller, account_name
@@ -32,7 +33,7 @@ class Server:
         self._answer, self._admins = answer, admins
         self._connections: Counter[int] = Counter()
         self._listener: asyncio.Server | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         # Users take turns, line by line: together they cost the loop no more than one of them.
         self._users_turn = asyncio.Lock()
 
@@ -49,8 +50,7 @@ class Server:
     def close(self) -> None:
         if self._listener:
             self._listener.close()
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel_all()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         credentials = writer.get_extra_info("socket").getsockopt(
@@ -62,9 +62,7 @@ class Server:
             writer.close()
             return
         self._connections[uid] += 1
-        task = asyncio.create_task(self._serve(uid, reader, writer))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.start(self._serve(uid, reader, writer))
 
     def _has_room(self, uid: int) -> bool:
         of_users = sum(n for other, n in self._connections.items() if other not in self._admins)

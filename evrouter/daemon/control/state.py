@@ -1,13 +1,16 @@
 """Start and stop all that lives in the state folder. Routing goes on without any of it."""
 
+import asyncio
 import contextlib
 import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from evrouter.config.state_dir import history_size, state_link
+from evrouter.config.state_dir import state_link
 from evrouter.control.protocol import SOCKET, Report
+from evrouter.control.state_file import StateFile
 from evrouter.control.state_folder import StateFolder, StateFolderError
 from evrouter.daemon.control.answers import Answers
 from evrouter.daemon.control.callers import admin_uids
@@ -15,24 +18,28 @@ from evrouter.daemon.control.pauses import Pauses
 from evrouter.daemon.control.server import Server
 from evrouter.daemon.control.timelines import Timelines
 from evrouter.daemon.router import Observer, Router
+from evrouter.daemon.tracking.ledger import Ledger
 from evrouter.telemetry.history import FILE_NAME, History
 
 log = logging.getLogger(__name__)
+
+_PATIENCE_AT_STOP = 5
 
 
 class LocalState:
     def __init__(self, router: Router, about: Callable[[], Report]) -> None:
         self._router, self._about = router, about
         self._problem: str | None = None
-        self._pauses: Pauses | None = None
-        self._history: History | None = None
+        self._files: list[StateFile[Any] | History] = []
+        self._ledger: Ledger | None = None
+        self._ledger_is_whole = False
         self._cleanup = contextlib.ExitStack()
 
     async def start(self) -> None:
         """Call before any job is routed, so that no paused route takes one."""
-        router, path = self._router, self._router.configuration.settings.state_dir
-        config = router.configuration.table.config
-        admins, max_bytes = admin_uids(config), history_size(config)
+        router, current = self._router, self._router.configuration
+        path, config = current.settings.state_dir, current.table.config
+        admins = admin_uids(config)
         try:
             folder = StateFolder(path, admins, create=True)
             pauses = Pauses(folder, router.places.limits)
@@ -41,9 +48,10 @@ class LocalState:
             return self._report(f"{error}, so there is no history and no command gets an answer")
         for route, pause in pauses.by_route.items():
             log.info("route %s stays paused, by %s", route, pause.by)
-        history = History(folder.file(FILE_NAME), max_bytes)
+        history = History(folder.file(FILE_NAME), lambda: current.settings.history_bytes)
         self._cleanup.callback(history.close)
-        self._pauses, self._history = pauses, history
+        self._ledger = Ledger(folder, current.settings.name, router.copies)
+        self._files = [pauses.file, self._ledger.file, history]
         timelines = Timelines(router, history)
         router.decisions.listeners.append(timelines.note)
         server = Server(Answers(router, pauses, timelines, self._about), admins)
@@ -55,16 +63,21 @@ class LocalState:
         self._cleanup.callback(server.close)
         return _link(state_link(config), path.absolute())
 
-    def limit_history(self, max_bytes: int) -> None:
-        if self._history:
-            self._history.max_bytes = max_bytes
+    async def keep_ledger(self) -> None:
+        """Call once all pairs are adopted. Until then, the file knows more than the router."""
+        if self._ledger:
+            self._ledger_is_whole = True
+            await self._ledger.run()
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
+        if self._ledger and self._ledger_is_whole:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._ledger.save(), _PATIENCE_AT_STOP)
         self._cleanup.close()
 
     def problems(self) -> list[str]:
-        of_files = [each.problem for each in (self._pauses, self._history) if each]
-        return [problem for problem in (self._problem, *of_files) if problem]
+        found = (self._problem, *(file.problem for file in self._files))
+        return [problem for problem in found if problem]
 
     def _report(self, problem: str) -> None:
         self._problem = problem

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from prometheus_client.metrics import MetricWrapperBase
 
 from evrouter.ads.job import JobId
+from evrouter.concurrency.pacing import paced
 from evrouter.control.protocol import Report
 from evrouter.daemon.control.pauses import Pause, Pauses
 from evrouter.daemon.router import Router
@@ -14,7 +15,6 @@ from evrouter.pairs.states import State
 from evrouter.routes.limits import Reason
 from evrouter.routes.route import Route
 from evrouter.view.event_feed import EventFeed
-from evrouter.view.pacing import paced
 from evrouter.view.queue_view import QueueView
 
 _STUCK_JOBS_NAMED = 20

@@ -12,14 +12,13 @@ from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps
 from evrouter.pairs.admission import assess
 from evrouter.pairs.memory import Memory
-from evrouter.pairs.pair import Pair, account_of, is_being_made, status_of
+from evrouter.pairs.pair import Pair, account_of, is_being_made, is_spooling, status_of
 from evrouter.pairs.setbacks import failed_routes
 from evrouter.pairs.states import State, state_of
-from evrouter.routes.candidate import why_not_candidate
+from evrouter.routes.candidate import STILL_SPOOLING, why_not_candidate
 from evrouter.routes.limits import Limits, Reason
 from evrouter.routes.route import Route
 
-_SPOOLING_HOLD = 16
 _DOING: dict[type, str] = {
     steps.Translate: "the translate hook",
     steps.Submit: "submitting the copy",
@@ -92,14 +91,13 @@ class Verdicts:
         return None
 
     def _not_a_candidate(self, ad: Ad) -> Verdict | None:
+        why = why_not_candidate(ad, self._router.configuration.settings.name)
+        if is_spooling(ad) or (why == STILL_SPOOLING and status_of(ad) != Status.HELD):
+            return Verdict("spooling", f"is not routed yet: {STILL_SPOOLING}")
         if status_of(ad) == Status.HELD:
-            if ad.integer("HoldReasonCode") == _SPOOLING_HOLD:
-                return Verdict("spooling", "is not routed yet: its input is still spooling")
             return Verdict("held", _because("is not routed: it is held", ad.string("HoldReason")))
-        if why := why_not_candidate(ad, self._router.configuration.settings.name):
-            return Verdict(
-                "spooling" if "spooling" in why else "not_candidate", f"is not routed: {why}"
-            )
+        if why:
+            return Verdict("not_candidate", f"is not routed: {why}")
         only = self._router.places.only_account
         if only and account_of(ad) != only:
             why = f"the router is not root, so it routes only the jobs of {only}"

@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
+from evrouter.concurrency.pacing import SLICE, paced
 from evrouter.daemon.tracking.copies import Copies
 from evrouter.daemon.tracking.places import Places
 from evrouter.daemon.tracking.queues import Queues
 from evrouter.daemon.tracking.work_queue import WorkQueue
-from evrouter.pairs import attributes as attr
-from evrouter.view.pacing import SLICE, paced
 
 
 class Dispatch:
@@ -21,7 +20,7 @@ class Dispatch:
         self._sources = [work.take, work.turns.next_in_line]
         self._rounds = 0
 
-    async def start(self, adopt: Callable[[JobId], None]) -> None:
+    async def start(self, adopt: Callable[[JobId, str], None]) -> None:
         """Call once the queues are loaded. Every existing pair gets its place before a new job."""
         source, destination = self._queues.source, self._queues.destination
         source.changes.on_change = self._work.mark
@@ -29,11 +28,9 @@ class Dispatch:
         destination.changes.on_change = self._destination_changed
         destination.changes.on_leave = self._destination_left
         source.on_reload = destination.on_reload = self._reloaded
-        destination.pin(self._copies.original_of)
         await self._reloaded()
-        async for job in paced(source.changes.store.jobs()):
-            if self._copies.copy_of(job) or source.changes.store.has(job, attr.MANAGED):
-                adopt(job)
+        async for link in paced(self._copies.links()):
+            adopt(link.original, link.route)
 
     async def run(self, look: Callable[[JobId], None]) -> None:
         while True:

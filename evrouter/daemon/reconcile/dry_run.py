@@ -34,6 +34,9 @@ class DryRun:
         self._places, self._decisions = places, decisions
         self._edited: set[JobId] = set()
 
+    def adopt(self, job: JobId, route: str) -> None:
+        self.look(job, may_choose=False)
+
     def look(self, job: JobId, *, may_choose: bool = True) -> None:
         pair, places = self._copies.pair(job), self._places
         ad = pair.original

@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.encoding import one_line
 from evrouter.ads.job import JobId, Status
 from evrouter.daemon.actions.performer import Performer
 from evrouter.daemon.actions.reporter import Reporter
@@ -19,7 +18,6 @@ from evrouter.daemon.tracking.places import Places
 from evrouter.daemon.tracking.queues import Queues
 from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.errors import EvrouterError
-from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps
 from evrouter.pairs.endings import DONE, ROUTE_FAILURES, SUCCESSES, Ending, Outcome
 from evrouter.pairs.lifecycle import decide
@@ -63,13 +61,18 @@ class Reconciler:
         self.retries = Retries()
         self._results = {name: metrics.steps.labels(name) for name in ("ok", "error", "waited")}
 
-    def look(self, job: JobId, *, may_choose: bool = True) -> None:
+    def adopt(self, job: JobId, route: str) -> None:
+        """Give a pair that an earlier process made its place."""
+        self.memories[job] = Memory(route=route)
+        self.look(job)
+
+    def look(self, job: JobId) -> None:
         """One job's fault, even one that is a bug of ours, stops no other job."""
         try:
             if job in self.busy:
                 self._interrupt_if_wanted(job)
             else:
-                self._advance(job, may_choose)
+                self._advance(job)
         except Exception:
             log.exception("job=%s could not be looked at", job)
             self._work.mark_in(60, job)
@@ -80,17 +83,17 @@ class Reconciler:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _advance(self, job: JobId, may_choose: bool) -> None:
+    def _advance(self, job: JobId) -> None:
         memory = self.memories.get(job) or Memory()
         now = Situation(self._copies.pair(job), memory, self._configuration.settings, time.time())
         while True:
             match step := decide(now):
                 case steps.Choose():
                     self.retries.forget(job)
-                    if not may_choose or not self._choose(now):
+                    if not self._choose(now):
                         return None
                 case steps.Adopt():
-                    self._adopt(now, at_start=not may_choose)
+                    self._take_on(now)
                 case steps.Conclude(ending):
                     self._conclude(now, ending)
                 case steps.Forget():
@@ -115,11 +118,9 @@ class Reconciler:
         self.memories[job] = memory
         return True
 
-    def _adopt(self, now: Situation, *, at_start: bool) -> None:
+    def _take_on(self, now: Situation) -> None:
+        """A pair that turns up after the start is a user's own work, and gets no route's place."""
         now.memory.stage = Stage.SUBMITTED
-        # A pair that turns up later is a user's own work, and takes no place from other users.
-        if at_start and now.pair.copy:
-            now.memory.route = one_line(now.pair.copy.string(attr.ROUTE_NAME) or "", 200)
         self.memories[now.pair.job] = now.memory
         self._places.choose(now.pair.job, None)
         self._reporter.note(now, "adopted", level=logging.DEBUG)
@@ -150,6 +151,7 @@ class Reconciler:
         self._work.mark(job)
 
     def _hold_place(self, now: Situation) -> None:
+        self._copies.put_on_route(now.pair.job, now.memory.route)
         if now.memory.route:
             self._places.hold(now.pair.job, now.memory.route, state_of(now.pair, now.memory))
 

@@ -5,9 +5,9 @@ import contextlib
 import time
 
 from evrouter.ads.ad import quote
+from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.config.settings import Settings
 from evrouter.pairs import attributes as attr
-from evrouter.schedd.batcher import Batcher, shared
 from evrouter.schedd.link import ScheddLink, UnreachableError
 from evrouter.schedd.workers import CallError, Workers
 from evrouter.telemetry.metrics import Metrics

@@ -16,8 +16,6 @@ from evrouter.errors import EvrouterError
 from evrouter.schedd import calls
 from evrouter.schedd.constraints import any_of
 
-CANNOT_WRITE = "cannot authenticate"
-
 _NOT_CONNECTED = "Failed to connect"
 _MISSING = "nonexistent job"
 _NO_MATCH = "Unable to edit jobs matching constraint"
@@ -57,7 +55,8 @@ def locate(call: calls.Locate) -> calls.Address:
             return address
     theirs, ours = address.version.split()[1], htcondor2.version().split()[1]
     raise EvrouterError(
-        f"{CANNOT_WRITE} to the schedd. It runs HTCondor {theirs} and the bindings are {ours}."
+        f"{calls.CANNOT_WRITE} to the schedd."
+        f" It runs HTCondor {theirs} and the bindings are {ours}."
         " If those differ, install the htcondor package that matches the schedd."
         " Otherwise see its log, and its SEC_* and ALLOW_WRITE settings"
     )

@@ -9,12 +9,12 @@ from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 from evrouter.config.macros import without_macros
 from evrouter.errors import MacroError
-from evrouter.routes.interpreter import native_expression
-from evrouter.routes.lint_choice import bare_user, missing_from_copy
-from evrouter.routes.lint_finding import Finding
-from evrouter.routes.lint_scope import FROM_THE_JOB, Scope, pasted_attributes
+from evrouter.routes.language.interpreter import native_expression
+from evrouter.routes.language.statements import Branch, Command, Invalid, Skipped
+from evrouter.routes.lint.choice import bare_user, missing_from_copy
+from evrouter.routes.lint.finding import Finding
+from evrouter.routes.lint.scope import FROM_THE_JOB, Scope, pasted_attributes
 from evrouter.routes.route import SETTINGS
-from evrouter.routes.statements import Branch, Command, Invalid, Skipped
 
 _STORING = ("SET", "DEFAULT")
 _ROUTE_SETTINGS = {name.lower() for name in SETTINGS}

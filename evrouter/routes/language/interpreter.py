@@ -14,9 +14,9 @@ from evrouter.config.macro_functions import pasted
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import MacroError
-from evrouter.routes import conditions
-from evrouter.routes.name_pattern import PatternError, substitute
-from evrouter.routes.statements import (
+from evrouter.routes.language import conditions
+from evrouter.routes.language.name_pattern import PatternError, substitute
+from evrouter.routes.language.statements import (
     Assign,
     Command,
     Conditional,

@@ -8,7 +8,8 @@ import htcondor2
 import msgspec
 
 from evrouter.ads.encoding import one_line
-from evrouter.schedd import calls, file_calls, queue_calls, submit_call
+from evrouter.schedd import calls
+from evrouter.schedd.worker import file_calls, queue_calls, submit_call
 from evrouter.userlog.append import append_all
 
 # The site's submit settings have had their effect on the original; a copy gets nothing more.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import excerpt
 from evrouter.errors import EvrouterError
-from evrouter.routes.name_pattern import NamePattern
+from evrouter.routes.language.name_pattern import NamePattern
 
 
 @dataclass(frozen=True, slots=True)

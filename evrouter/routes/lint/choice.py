@@ -9,12 +9,12 @@ from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import target_as_my
 from evrouter.config.table import ConfigTable
-from evrouter.routes.lint_finding import Finding, advice
-from evrouter.routes.lint_scope import Scope
-from evrouter.routes.parser import universe_number
+from evrouter.routes.language.parser import universe_number
+from evrouter.routes.language.statements import Assign, Command
+from evrouter.routes.lint.finding import Finding, advice
+from evrouter.routes.lint.scope import Scope
 from evrouter.routes.rewrite import NOT_COPIED
 from evrouter.routes.route import Route
-from evrouter.routes.statements import Assign, Command
 from evrouter.routes.table import SOURCE_CONSTRAINT
 
 _USER, _EQUALS = (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import ExpressionError
-from evrouter.routes.name_pattern import NamePattern, PatternError
-from evrouter.routes.statements import (
+from evrouter.routes.language.name_pattern import NamePattern, PatternError
+from evrouter.routes.language.statements import (
     Assign,
     Branch,
     Command,

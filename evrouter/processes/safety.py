@@ -2,7 +2,6 @@
 
 import os
 import stat
-from pathlib import Path
 
 
 def why_unfit(path: str) -> str | None:
@@ -10,8 +9,8 @@ def why_unfit(path: str) -> str | None:
         return f"{path} is not an absolute path"
     try:
         mode = os.stat(path).st_mode
-        folders = {Path(path).parent, Path(path).resolve().parent}
-        open_folders = [folder for folder in folders if folder.stat().st_mode & stat.S_IWOTH]
+        folders = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
+        open_folders = [folder for folder in folders if os.stat(folder).st_mode & stat.S_IWOTH]
     except OSError as error:
         return f"{path}: {error.strerror}"
     if not stat.S_ISREG(mode) or not mode & 0o111:

@@ -8,10 +8,10 @@ from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import excerpt
 from evrouter.config.macros import Expander, without_macros
 from evrouter.config.table import ConfigTable
-from evrouter.routes.interpreter import Variables
-from evrouter.routes.lint_finding import Finding, advice, error
+from evrouter.routes.language.interpreter import Variables
+from evrouter.routes.language.statements import Assign, Command, Statement, Transform, flatten
+from evrouter.routes.lint.finding import Finding, advice, error
 from evrouter.routes.route import Route
-from evrouter.routes.statements import Assign, Command, Statement, Transform, flatten
 
 FROM_THE_JOB = "from_the_job"
 """Stands in an expanded argument for text that only a job can supply."""

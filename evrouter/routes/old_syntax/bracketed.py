@@ -13,7 +13,7 @@ from evrouter.ads.structure import outer_operators, references, split
 from evrouter.ads.syntax import TOKEN
 from evrouter.ads.value import Scalar
 from evrouter.errors import ConfigError
-from evrouter.routes.parser import UNIVERSES
+from evrouter.routes.language.parser import UNIVERSES
 from evrouter.routes.route import EXPRESSION_SETTINGS
 
 _MEMBER = re.compile(r"([A-Za-z_]\w*)\s*=(.*)", re.ASCII | re.DOTALL)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
-from evrouter.routes.lint_choice import check_hidden, check_source_constraint, check_tests
-from evrouter.routes.lint_finding import Finding, error
-from evrouter.routes.lint_scope import Scope
-from evrouter.routes.lint_settings import check_settings
-from evrouter.routes.lint_statements import check_statements
-from evrouter.routes.statements import Transform, TransformError
+from evrouter.routes.language.statements import Transform, TransformError
+from evrouter.routes.lint.choice import check_hidden, check_source_constraint, check_tests
+from evrouter.routes.lint.finding import Finding, error
+from evrouter.routes.lint.scope import Scope
+from evrouter.routes.lint.settings import check_settings
+from evrouter.routes.lint.statements import check_statements
 from evrouter.routes.table import (
     POST_ROUTE_NAMES,
     PRE_ROUTE_NAMES,

@@ -12,7 +12,7 @@ from evrouter.ads.ad import UNDEFINED, quote
 from evrouter.ads.job import Status
 from evrouter.pairs.attributes import INCOMPLETE
 from evrouter.schedd import calls
-from evrouter.schedd.queue_calls import connect, reaching
+from evrouter.schedd.worker.queue_calls import connect, reaching
 
 
 def submit(call: calls.Submit) -> int:

@@ -9,8 +9,8 @@ from evrouter.ads.encoding import encode, one_line
 from evrouter.ads.parsing import excerpt
 from evrouter.config.table import SUBSYSTEM, ConfigTable
 from evrouter.errors import ConfigError
-from evrouter.routes.bracketed import constant, read_ad, skip_comments, statements
-from evrouter.routes.parser import is_old_syntax
+from evrouter.routes.language.parser import is_old_syntax
+from evrouter.routes.old_syntax.bracketed import constant, read_ad, skip_comments, statements
 from evrouter.routes.table import OLD_ROUTE_LISTS, POST_ROUTE_NAMES, PRE_ROUTE_NAMES, ROUTE_NAMES
 
 _DEFAULTS = "JOB_ROUTER_DEFAULTS"

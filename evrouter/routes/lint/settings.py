@@ -7,9 +7,10 @@ from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import references
 from evrouter.ads.syntax import to_native
 from evrouter.config.macro_functions import as_integer, as_real
-from evrouter.routes.lint_choice import bare_user
-from evrouter.routes.lint_finding import Finding, advice
-from evrouter.routes.lint_scope import Scope, pasted_attributes
+from evrouter.routes.language.statements import Assign
+from evrouter.routes.lint.choice import bare_user
+from evrouter.routes.lint.finding import Finding, advice
+from evrouter.routes.lint.scope import Scope, pasted_attributes
 from evrouter.routes.route import (
     EXPRESSION_SETTINGS,
     GRID_UNIVERSE,
@@ -18,7 +19,6 @@ from evrouter.routes.route import (
     Route,
     read_settings,
 )
-from evrouter.routes.statements import Assign
 
 _SETTINGS = {name.lower(): name for name in SETTINGS}
 _KEYWORDS = {"requirements": "REQUIREMENTS expression", "universe": "UNIVERSE name"}

@@ -1,0 +1,1 @@
+"""The statements that routes and transforms are made of: parsing and running them."""

@@ -1,0 +1,1 @@
+"""What `evrouter check` finds in routes, with no job at hand."""
