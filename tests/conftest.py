@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from deploy.pool import Pool, Router, find_condor, find_condor23
@@ -23,6 +24,9 @@ def pytest_configure() -> None:
         if name.upper().startswith("_CONDOR_"):
             del os.environ[name]
     os.environ["CONDOR_CONFIG"] = "ONLY_ENV"
+    # A busy machine must fail no test, and a run must be repeatable.
+    hypothesis.settings.register_profile("tests", deadline=None, derandomize=True)
+    hypothesis.settings.load_profile("tests")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -79,8 +79,8 @@ def _verdict(routes: Report, changes: Report | None) -> str:
         verb = "is edited in place by" if changes["in_place"] else "goes to"
         return f"{job} {verb} route {changes['route']}."
     if routes["not_candidate"]:
-        reason = routes["not_candidate"]
-    elif routes["source_constraint"] and not routes["source_constraint"]["matches"]:
+        return f"{job} is left alone: {routes['not_candidate']}."
+    if routes["source_constraint"] and not routes["source_constraint"]["matches"]:
         reason = "it fails the source constraint"
     elif any(route["matches"] for route in routes["routes"]):
         reason = "no route that it matches has room"

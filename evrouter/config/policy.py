@@ -1,6 +1,7 @@
-"""Periodic hold and remove expressions, which the schedd does not evaluate for a claimed job."""
+"""Periodic expressions, which the schedd does not evaluate for a claimed job."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from evrouter.ads.expression import Expression
 from evrouter.config.values import Values
@@ -10,6 +11,12 @@ JOB_POLICY_CODE = 3
 SYSTEM_POLICY_CODE = 26
 
 
+class PolicyAction(StrEnum):
+    HOLD = "Hold"
+    RELEASE = "Release"
+    REMOVE = "Remove"
+
+
 @dataclass(frozen=True)
 class PolicyRule:
     name: str
@@ -17,7 +24,7 @@ class PolicyRule:
     reason: Expression | None
     subcode: Expression | None
     hold_code: int
-    removes: bool
+    action: PolicyAction
 
 
 @dataclass(frozen=True)
@@ -38,14 +45,13 @@ def read_policy(values: Values) -> Policy:
             ignored.append(f"{name} ({values.config.origin(name)}) is ignored: it is no expression")
             return None
 
-    for action in ("Hold", "Remove"):
-        removes = action == "Remove"
+    for action in PolicyAction:
         own = f"Periodic{action}"
         test, reason, subcode = (Expression(own + end) for end in ("", "Reason", "SubCode"))
-        rules.append(PolicyRule(own, test, reason, subcode, JOB_POLICY_CODE, removes))
+        rules.append(PolicyRule(own, test, reason, subcode, JOB_POLICY_CODE, action))
         base = f"SYSTEM_PERIODIC_{action.upper()}"
         for name in (*(f"{base}_{tag}" for tag in values.names(f"{base}_NAMES")), base):
             if system_test := system(name):
                 details = system(f"{name}_REASON"), system(f"{name}_SUBCODE")
-                rules.append(PolicyRule(name, system_test, *details, SYSTEM_POLICY_CODE, removes))
+                rules.append(PolicyRule(name, system_test, *details, SYSTEM_POLICY_CODE, action))
     return Policy(tuple(rules), tuple(ignored))

@@ -9,6 +9,7 @@ from evrouter.config.table import ConfigTable
 from evrouter.config.unused import unused_settings
 from evrouter.errors import ConfigError
 from evrouter.processes.safety import why_unfit
+from evrouter.routes.lint.choice import check_hidden
 from evrouter.routes.table import RouteTable, build_table
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class Configuration:
     def __init__(self, config: ConfigTable) -> None:
         self.settings: Settings = read_settings(config)
         self.table: RouteTable = build_table(config)
+        self.hidden_routes = list(check_hidden(config, self.table.routes))
         self._warned: set[str] = set()
 
     def check_successor(self, new: "Configuration") -> None:
@@ -45,11 +47,12 @@ class Configuration:
             if getattr(new.settings, field) != kept[field]:
                 log.warning("the change to %s takes effect at the next restart", what)
         self.settings = replace(new.settings, **kept)
+        self.hidden_routes = new.hidden_routes
         self.table = replace(new.table, router_name=self.settings.name)
 
     def report_new_problems(self) -> None:
         problems = [*map(str, self.table.problems), *unused_settings(self.table.config)]
-        problems += self.settings.policy.ignored
+        problems += [*self.settings.policy.ignored, *map(str, self.hidden_routes)]
         if not self.table.routes:
             problems.append("there are no routes (JOB_ROUTER_ROUTE_NAMES), so no job is routed")
         for hook in self.settings.hooks.all_hooks():

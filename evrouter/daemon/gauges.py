@@ -29,6 +29,7 @@ def export_configuration(metrics: Metrics, configuration: Configuration, places:
     for gauge in (*by_route, metrics.paused, metrics.hook_limit):
         gauge.clear()
     metrics.invalid_routes.set(len(table.problems))
+    metrics.hidden_routes.set(len(configuration.hidden_routes))
     metrics.build.labels(version("evrouter"), version("htcondor"), settings.name).set(1)
     for route in table.routes:
         _export_route(metrics, route, places)

@@ -9,6 +9,13 @@ ROUTED_FROM = "RoutedFromJobId"
 ROUTED_TO = "RoutedToJobId"
 HOLD_COPIED = "HoldCopiedFromTargetJob"
 LEAVE_IN_QUEUE = "LeaveJobInQueue"
+# Its values on a new copy. The second also keeps a removed one for the cleanup hook, over a
+# restart. The stock router would not let that go, so it ends by itself, and not for its removals.
+UNTIL_FINALIZED = "JobStatus == 4"
+UNTIL_CLEANED_UP = (
+    "JobStatus == 4 || JobStatus == 3 && time() - EnteredCurrentStatus < 600"
+    ' && substr(RemoveReason, 0, 10) =!= "JobRouter "'
+)
 
 # Ours, on an original. docs/architecture.md says what each holds.
 PREFIX = "evrouter"

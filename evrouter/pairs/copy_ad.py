@@ -5,11 +5,13 @@ import hashlib
 from evrouter.ads.ad import Ad, quote
 from evrouter.ads.encoding import encode
 from evrouter.ads.job import Status
+from evrouter.config.hooks import HookType
 from evrouter.config.settings import Settings
 from evrouter.config.values import split_list
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.pair import status_of
+from evrouter.pairs.situation import hooks_of
 from evrouter.routes.route import Route, holds
 
 # Set by the schedd or the submit language: for the copy, they are set anew or not at all.
@@ -23,6 +25,8 @@ _SCHEDD_OWNED = """
     x509UserProxyVOName x509UserProxyFirstFQAN x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer
     AuthTokenGroups AuthTokenScopes AuthTokenId AuthTokenProject
 """.split()  # noqa: SIM905
+# In another schedd the same ids are other people's jobs, and these would tie the copy to them.
+_ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", attr.HOLD_COPIED)
 _ORIGINALS_OWN = (attr.CLAIMANT, attr.FINALIZED, attr.FAILURES, attr.RETRY_AFTER, attr.REASON)
 
@@ -47,11 +51,14 @@ def before_claim(original: Ad) -> Ad:
 def complete_for_submit(
     ad: Ad, original: Ad, route: Route, settings: Settings, *, sandboxed: bool
 ) -> None:
+    if settings.destination is not settings.source:
+        ad.discard(*_ABOUT_OTHER_JOBS)
     ad.discard(*_SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
     if sandboxed or status_of(ad) != Status.HELD:
         ad.discard(*_HOLD, "JobStatus")
     ad[attr.ROUTING_ID] = quote(routing_id(original))
-    ad[attr.LEAVE_IN_QUEUE] = "JobStatus == 4"
+    has_cleanup = HookType.CLEANUP in hooks_of(original, settings).hooks
+    ad[attr.LEAVE_IN_QUEUE] = attr.UNTIL_CLEANED_UP if has_cleanup else attr.UNTIL_FINALIZED
     if tokens := _token_files(original, route, settings):
         listed = ad.string("TransferInput")
         ad["TransferInput"] = quote(",".join([*tokens, listed] if listed else tokens))

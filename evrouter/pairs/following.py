@@ -7,6 +7,7 @@ from evrouter.config.hooks import HookType
 from evrouter.pairs import attributes as attr
 from evrouter.pairs import policy, status, steps
 from evrouter.pairs.endings import Ending, Outcome
+from evrouter.pairs.inherited_policy import edits_to_pass_on
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.mirror import outdated_values
 from evrouter.pairs.pair import is_being_made, is_sandboxed, status_of
@@ -25,7 +26,7 @@ _FOLLOWED_AS: dict[int | None, Status] = {
 
 
 def follow(now: Situation, original: Ad, copy: Ad) -> steps.Step:
-    if step := _catch_up(now, original, copy):
+    if step := _pass_on_policy(now, original, copy) or _catch_up(now, original, copy):
         return step
     step = policy.enforce(now, original)
     return (_relink(now, copy) or step) if isinstance(step, steps.Rest) else step
@@ -35,7 +36,9 @@ def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
     memory, copy, current = now.memory, now.pair.copy, status_of(original)
     if current == Status.HELD and not now.pair.hold_is_mirrored:
         # The finished copy is kept, so that releasing the job does not run it again.
-        return status.log_once(now, original, Kind.HOLD) or steps.Rest()
+        is_being_released = memory.logged is Kind.RELEASE
+        event = None if is_being_released else status.log_once(now, original, Kind.HOLD)
+        return event or policy.enforce(now, original)
     if memory.hold_reason:
         return status.hold(now, original, memory.hold_reason)
     if copy and now.pair.copy_id and not has_result:
@@ -49,6 +52,22 @@ def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
     if current != Status.COMPLETED:
         return status.change(now, original, Status.COMPLETED)
     return steps.Conclude(Ending(Outcome.COMPLETED))
+
+
+def removal_by_policy(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:
+    """A rule that removed the copy may be meant for the job, which must then not run again."""
+    latest = original.copy()
+    for name, value in outdated_values(now, original, copy).items():
+        latest[name] = value
+    step = policy.enforce(now, latest)
+    return step if isinstance(step, steps.RemoveOriginal) else None
+
+
+def _pass_on_policy(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:
+    values = edits_to_pass_on(now.memory.inherited_policy, original, copy)
+    if not values or now.pair.copy_id is None:
+        return None
+    return steps.Edit(steps.Purpose.PASS_ON_POLICY, now.pair.copy_id, [EditStage(values)])
 
 
 def _catch_up(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:

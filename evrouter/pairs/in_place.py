@@ -15,6 +15,9 @@ from evrouter.pairs.foreign_values import IMMUTABLE, may_set
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
 
+_REQUIREMENTS = "Requirements"
+EDIT_IS_OVER = EditStage({attr.PENDING_EDIT: UNDEFINED})
+
 
 def next_step(now: Situation, original: Ad) -> steps.Step:
     if why_not := why_not_candidate(original, now.settings.name):
@@ -48,17 +51,36 @@ def changes(original: Ad, edited: Ad, *, from_hook: bool) -> dict[str, str]:
     return values
 
 
+def with_requirements(changes: dict[str, str], original: Ad) -> dict[str, str]:
+    """`changes`, and the job's Requirements as they are, so that `edit_stages` shuts it off."""
+    value = original.get(_REQUIREMENTS)
+    if len(changes) == 1 or _REQUIREMENTS in Ad.of(changes) or not value or not fits_an_edit(value):
+        return changes
+    return changes | {_REQUIREMENTS: value}
+
+
 def edit_stages(changes: dict[str, str], router: str) -> list[EditStage]:
-    """Several attributes cannot be set in one transaction, so the job first gets a list of them."""
+    """Several attributes cannot be set in one transaction, so the job first gets a list of them.
+
+    It matches no machine from the first write to the last.
+    """
     if len(changes) == 1:
         return [EditStage(changes)]
     # Hexadecimal, because long form cannot write every string inside another.
     journal = msgspec.json.encode(changes).hex()
-    return [EditStage({attr.PENDING_EDIT: quote(f"{router}:{journal}")}), *final_stages(changes)]
+    others, requirements = in_order(changes)
+    return [
+        EditStage({attr.PENDING_EDIT: quote(f"{router}:{journal}")}),
+        EditStage(dict.fromkeys(requirements.values, "false")),
+        others,
+        requirements,
+        EDIT_IS_OVER,
+    ]
 
 
-def final_stages(changes: dict[str, str]) -> list[EditStage]:
-    return [EditStage(changes), EditStage({attr.PENDING_EDIT: UNDEFINED})]
+def in_order(changes: dict[str, str]) -> tuple[EditStage, EditStage]:
+    last = {k: v for k, v in changes.items() if k.lower() == _REQUIREMENTS.lower()}
+    return EditStage({k: v for k, v in changes.items() if k not in last}), EditStage(last)
 
 
 def pending_edit(ad: Ad, router: str) -> dict[str, str] | None:

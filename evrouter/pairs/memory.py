@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 from evrouter.ads.ad import Ad
 from evrouter.pairs import steps
 from evrouter.pairs.endings import Ending
+from evrouter.pairs.inherited_policy import Inherited
 from evrouter.pairs.steps import Purpose
 from evrouter.userlog.events import Kind
 
@@ -28,9 +29,10 @@ class Chore(IntEnum):
 
     CLEANUP = auto()
     RECORD = auto()
-    EXPEL = auto()
 
 
+# A schedd that is killed can forget that it has forced a job out.
+_LOOKS_AFTER_EXPELLING = 8
 _STAGE_AFTER = {
     Purpose.MARK: Stage.MARKED,
     Purpose.LOCK: Stage.LOCKED,
@@ -45,15 +47,20 @@ class Memory:
     in_place: bool = False
     chosen_at: float = 0
     translated: Ad | None = None
+    # For an edit in place: the ad that the translate hook was given.
+    untranslated: Ad | None = None
     submit_alone: bool = False
+    inherited_policy: Inherited = ()
     # Why the finished copy could not be finalized, until the original has been held for it.
     hold_reason: str | None = None
     ending: Ending | None = None
     chores_done: frozenset[Chore] = frozenset()
+    looks_until_expelled_again: int = 0
     # The event written for the change of status that is under way, or for the last one.
     logged: Kind | None = None
     # False where an event may be in the logs without our knowing.
     knows_logs: bool = False
+    log_has_failed: bool = False
     # Written values that the schedd stored in another form, and that must not be written for ever.
     altered: dict[str, str] = field(default_factory=dict)
 
@@ -67,6 +74,8 @@ class Memory:
             case steps.Edit(Purpose.STATUS, stages=[*_, last]) if original := read_original():
                 if original.get("JobStatus") == last.values["JobStatus"]:
                     self.logged = self.hold_reason = None
+            case steps.Edit(Purpose.PASS_ON_POLICY, stages=[stage]):
+                self.inherited_policy = tuple((dict(self.inherited_policy) | stage.values).items())
             case steps.Edit(purpose) if purpose in _STAGE_AFTER:
                 self.stage = _STAGE_AFTER[purpose]
                 self.knows_logs = purpose is Purpose.CLAIM
@@ -75,4 +84,6 @@ class Memory:
             case steps.Cleanup():
                 self.chores_done |= {Chore.CLEANUP}
             case steps.RemoveOriginal(force=True):
-                self.chores_done |= {Chore.EXPEL}
+                self.looks_until_expelled_again = _LOOKS_AFTER_EXPELLING
+            case steps.AwaitExit(of_copy=False):
+                self.looks_until_expelled_again -= 1

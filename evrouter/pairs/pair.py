@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId, Status
+from evrouter.ads.parsing import canonical
 from evrouter.pairs import attributes as attr
 
 _HELD_BY_USER = 1
@@ -49,6 +50,15 @@ def is_released(copy: Ad) -> bool:
     return (copy.get(attr.LEAVE_IN_QUEUE) or "").lower() == "false"
 
 
+def stays_when_removed(copy: Ad) -> bool:
+    value = copy.get(attr.LEAVE_IN_QUEUE) or ""
+    return copy.is_true(attr.LEAVE_IN_QUEUE) or canonical(value) == canonical(attr.UNTIL_CLEANED_UP)
+
+
+def is_held_by_user(ad: Ad) -> bool:
+    return ad.integer("HoldReasonCode") == _HELD_BY_USER
+
+
 def is_spooling(ad: Ad) -> bool:
     return status_of(ad) == Status.HELD and ad.integer("HoldReasonCode") == _SPOOLING
 
@@ -86,8 +96,21 @@ class Pair:
         original, copy = self.original, self.copy
         if original is None or not original.is_true(attr.HOLD_COPIED):
             return False
-        if original.integer("HoldReasonCode") != _HELD_BY_USER:
+        if not is_held_by_user(original):
             return True
         # `condor_hold` of the original leaves the flag as it is. In doubt, the job stays held.
         codes = ("HoldReasonCode", "LastHoldReasonCode")
         return copy is not None and _HELD_BY_USER in map(copy.integer, codes)
+
+    @property
+    def is_released_alone(self) -> bool:
+        """Whether a user has released an original whose copy is still held."""
+        original, copy = self.original, self.copy
+        return (
+            original is not None
+            and copy is not None
+            and (status_of(original), status_of(copy)) == (Status.IDLE, Status.HELD)
+            and original.is_true(attr.HOLD_COPIED)
+            # `condor_release` deletes this, which a router's own release does not.
+            and "HoldReasonCode" not in original
+        )

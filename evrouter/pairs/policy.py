@@ -3,9 +3,9 @@
 from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import Status
-from evrouter.config.policy import PolicyRule
+from evrouter.config.policy import PolicyAction, PolicyRule
 from evrouter.pairs import status, steps
-from evrouter.pairs.pair import status_of
+from evrouter.pairs.pair import is_held_by_user, status_of
 from evrouter.pairs.situation import Situation
 
 _TIMER_REMOVE = Expression("TimerRemove")
@@ -22,23 +22,39 @@ def enforce(now: Situation, original: Ad) -> steps.Step:
         if timer < now.now:
             return steps.RemoveOriginal("The job attribute TimerRemove has passed")
         deadlines.append(min(timer + 1, now.now + interval))
+    actions = _possible_actions(now, original)
     for rule in now.settings.policy.rules:
-        if not rule.removes and status_of(original) == Status.HELD:
+        if rule.action not in actions:
             continue
         if rule.test.holds(original):
-            return _carry_out(now, original, rule)
-        if rule.test.varies_with_time(original):
+            # A release waits an interval, as in the schedd, or a job would go round without pause.
+            held_for = now.now - (original.integer("EnteredCurrentStatus") or 0)
+            if rule.action is not PolicyAction.RELEASE or not 0 <= held_for < interval:
+                return _carry_out(now, original, rule)
+            deadlines.append(now.now + interval - held_for)
+        elif rule.test.varies_with_time(original):
             deadlines.append(now.now + interval)
     return steps.Rest(min(deadlines, default=None))
 
 
+def _possible_actions(now: Situation, original: Ad) -> tuple[PolicyAction, ...]:
+    if status_of(original) != Status.HELD:
+        return (PolicyAction.HOLD, PolicyAction.REMOVE)
+    # A hold that came from the copy is for the copy's own policy to release.
+    if now.pair.hold_is_mirrored or is_held_by_user(original):
+        return (PolicyAction.REMOVE,)
+    return (PolicyAction.RELEASE, PolicyAction.REMOVE)
+
+
 def _carry_out(now: Situation, original: Ad, rule: PolicyRule) -> steps.Step:
+    if rule.action is PolicyAction.RELEASE:
+        return status.change(now, original, Status.IDLE)
     reason = rule.reason and rule.reason.evaluate(original)
     if not isinstance(reason, str) or not reason:
         own = original.get(rule.name) if rule.test.text == rule.name else None
         kind = "job attribute" if own else "system macro"
         reason = f"The {kind} {rule.name} expression '{own or rule.test.text}' evaluated to TRUE"
-    if rule.removes:
+    if rule.action is PolicyAction.REMOVE:
         return steps.RemoveOriginal(reason)
     subcode = rule.subcode and rule.subcode.evaluate(original)
     return status.hold(

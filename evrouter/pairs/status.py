@@ -28,7 +28,7 @@ def log_once(
 def change(now: Situation, original: Ad, status: Status) -> steps.Step:
     """The event comes first. After a crash the log shows whether it was written."""
     kind = _EVENTS.get((status_of(original), status))
-    return (kind and log_once(now, original, kind)) or _set(now, original, status, {})
+    return (kind and log_once(now, original, kind)) or _set(now, original, status)
 
 
 def mirror_hold(now: Situation, original: Ad, copy: Ad) -> steps.Step:
@@ -38,8 +38,9 @@ def mirror_hold(now: Situation, original: Ad, copy: Ad) -> steps.Step:
         copy.integer("HoldReasonCode") or 0,
         copy.integer("HoldReasonSubCode") or 0,
     )
-    values[attr.HOLD_COPIED] = "true"
-    return log_once(now, original, Kind.HOLD, values) or _set(now, original, Status.HELD, values)
+    # The flag comes after the reason: without one it would look like a user's release.
+    edit = _set(now, original, Status.HELD, values, {attr.HOLD_COPIED: "true"})
+    return log_once(now, original, Kind.HOLD, values) or edit
 
 
 def hold(now: Situation, original: Ad, reason: str, code: int = 0, subcode: int = 0) -> steps.Edit:
@@ -57,12 +58,15 @@ def _hold_values(original: Ad, reason: str, code: int, subcode: int) -> dict[str
     }
 
 
-def _set(now: Situation, original: Ad, status: Status, values: dict[str, str]) -> steps.Edit:
+def _set(now: Situation, original: Ad, status: Status, *first: dict[str, str]) -> steps.Edit:
     # Conditional, so that it never undoes a hold or a removal that we have not seen yet.
     unchanged = f"JobStatus == {status_of(original) or 0}"
+    # The copy's own time, so that a limit on time in a state ends for both at once.
+    copy = now.pair.copy
+    since = copy.integer("EnteredCurrentStatus") if copy and status_of(copy) == status else None
     stages = [
-        EditStage({"EnteredCurrentStatus": str(int(now.now))}),
-        EditStage(values, unchanged),
+        EditStage({"EnteredCurrentStatus": str(since or int(now.now))}),
+        *(EditStage(values, unchanged) for values in first),
         EditStage({"JobStatus": str(status)}, unchanged),
     ]
     return steps.Edit(steps.Purpose.STATUS, now.pair.job, stages)

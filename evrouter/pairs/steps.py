@@ -35,6 +35,11 @@ class Conclude:
 
 
 @dataclass(slots=True)
+class Reopen:
+    """The ending is called off."""
+
+
+@dataclass(slots=True)
 class Forget:
     """The ending has been carried out."""
 
@@ -51,9 +56,13 @@ class Purpose(Enum):
     FINALIZED = auto()
     RECORD = auto()
     RELINK_COPY = auto()
+    PASS_ON_POLICY = auto()
     KEEP_COPY = auto()
     RELEASE_COPY = auto()
     GIVE_BACK = auto()
+
+
+_OF_COPY = (Purpose.RELINK_COPY, Purpose.PASS_ON_POLICY, Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
 
 
 @dataclass(slots=True)
@@ -64,7 +73,7 @@ class Edit:
 
     @property
     def of_copy(self) -> bool:
-        return self.purpose in (Purpose.RELINK_COPY, Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
+        return self.purpose in _OF_COPY
 
 
 @dataclass(slots=True)
@@ -109,6 +118,7 @@ class Log:
 class RemoveCopy:
     job: JobId
     reason: str
+    unless_completed: bool
 
 
 @dataclass(slots=True)
@@ -138,4 +148,4 @@ Action = (
     | RemoveOriginal
     | AwaitExit
 )
-Step = Rest | Choose | Adopt | Conclude | Forget | Action
+Step = Rest | Choose | Adopt | Conclude | Reopen | Forget | Action

@@ -4,6 +4,7 @@ Text that may come from a job travels as bytes, since it need not be UTF-8.
 """
 
 import struct
+from enum import Enum, auto
 
 import msgspec
 
@@ -66,11 +67,17 @@ class Flush(msgspec.Struct, tag=True):
     edits: list[JobEdit]
 
 
+class Removal(Enum):
+    PLAIN = auto()
+    UNLESS_COMPLETED = auto()  # costs the schedd a scan of its queue
+    FORCED = auto()
+
+
 class Remove(msgspec.Struct, tag=True):
     address: Address
     jobs: list[JobId]
     reason: str
-    force: bool
+    how: Removal
 
 
 class Submit(msgspec.Struct, tag=True):

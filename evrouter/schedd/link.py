@@ -38,7 +38,8 @@ class ScheddLink:
         self._later_edits: defaultdict[str, Batcher[calls.JobEdit, str | None]]
         self._later_edits = defaultdict(lambda: Batcher(partial(self._edit, "mirror"), limit=100))
         self._guarded_edits = Batcher(partial(self._edit, "scan"), rest=SCAN_REST)
-        self._removals = shared(self._remove, limit=1000)
+        self._removals = shared(partial(self._remove, "edit"), limit=1000)
+        self._guarded_removals = shared(partial(self._remove, "scan"), limit=1000, rest=SCAN_REST)
 
     async def start(self) -> None:
         """Wait for the schedd, unless waiting cannot help."""
@@ -108,8 +109,11 @@ class ScheddLink:
         """For values that differ from job to job, and so cost a call each. Owners take turns."""
         return self._later_edits[owner](edit)
 
-    def remove(self, job: JobId, reason: str, *, force: bool = False) -> asyncio.Future[None]:
-        return self._removals((job, reason, force))
+    def remove(
+        self, job: JobId, reason: str, how: calls.Removal = calls.Removal.PLAIN
+    ) -> asyncio.Future[None]:
+        scans = how is calls.Removal.UNLESS_COMPLETED
+        return (self._guarded_removals if scans else self._removals)((job, reason, how))
 
     async def flush(self, edits: list[calls.JobEdit]) -> list[JobId]:
         return await self.call(lambda address: calls.Flush(address, edits), list[JobId], "edit")
@@ -117,15 +121,13 @@ class ScheddLink:
     async def _edit(self, lane: str, edits: list[calls.JobEdit]) -> list[str | None]:
         return await self.call(lambda address: calls.Edit(address, edits), list[str | None], lane)
 
-    async def _remove(self, removals: list[tuple[JobId, str, bool]]) -> None:
-        groups: defaultdict[tuple[str, bool], list[JobId]] = defaultdict(list)
-        for job, reason, force in removals:
-            groups[reason, force].append(job)
-        for (reason, force), jobs in groups.items():
-            await self._remove_group(jobs, reason, force)
-
-    async def _remove_group(self, jobs: list[JobId], reason: str, force: bool) -> None:
-        await self.call(lambda at: calls.Remove(at, jobs, reason, force), type(None), "edit")
+    async def _remove(self, lane: str, removals: list[tuple[JobId, str, calls.Removal]]) -> None:
+        groups: defaultdict[tuple[str, calls.Removal], list[JobId]] = defaultdict(list)
+        for job, reason, how in removals:
+            groups[reason, how].append(job)
+        for (reason, how), jobs in groups.items():
+            call = partial(calls.Remove, jobs=jobs, reason=reason, how=how)
+            await self.call(call, type(None), lane)
 
     def _probe_unawaited(self) -> None:
         self._probes(None).add_done_callback(lambda probe: probe.cancelled() or probe.exception())

@@ -63,6 +63,7 @@ class Metrics:
         self.steps = counter("reconcile", "Steps carried out, by result.", "result")
         self.loop_lag = histogram("event_loop_lag_seconds", "How late a timer fired.", _FAST)
         self.invalid_routes = gauge("invalid_routes", "Listed routes that could not be loaded.")
+        self.hidden_routes = gauge("hidden_routes", "Routes whose jobs an earlier route takes.")
         self.reload_ok = gauge("config_last_reload_successful", "0 if the last reload was refused.")
         self.build = gauge("build_info", "Always 1.", "version", "htcondor", "router")
 

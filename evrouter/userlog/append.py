@@ -14,8 +14,6 @@ from evrouter.userlog.entries import Entry
 from evrouter.userlog.locking import Locking, locked
 from evrouter.userlog.written import Written
 
-__all__ = ["Locking", "append_all"]
-
 # How long one batch waits for locks, in all.
 LOCK_PATIENCE_SECONDS = 2.0
 
@@ -23,6 +21,7 @@ LOCK_PATIENCE_SECONDS = 2.0
 _FLAGS = os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
 _MODE = 0o664
 _NULL_DEVICE = os.stat(os.devnull).st_rdev
+_PASSING = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)))
 
 
 def append_all(entries: list[Entry], locking: Locking) -> list[str | None]:
@@ -38,6 +37,11 @@ def append_all(entries: list[Entry], locking: Locking) -> list[str | None]:
         except OSError as error:
             errors[path] = f"cannot write to {path.decode(errors='replace')!r}: {error.strerror}"
     return [errors.get(entry.path) for entry in entries]
+
+
+def may_pass(error: str) -> bool:
+    """Whether one of `append_all`'s errors is of the disk, and not of the path."""
+    return error.endswith(_PASSING)
 
 
 def _append(path: bytes, entries: list[Entry], locking: Locking, deadline: float) -> None:
@@ -56,12 +60,20 @@ def _append(path: bytes, entries: list[Entry], locking: Locking, deadline: float
             if readable:
                 written.scan(descriptor)
             text = _new_text(entries, written)
-            if text and os.write(descriptor, text) < len(text):
-                raise OSError(errno.ENOSPC, "Only part of the text fitted")
+            if text and (count := os.write(descriptor, text)) < len(text):
+                _take_back(descriptor, count)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if any(entry.sync for entry in entries):
             os.fdatasync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _take_back(descriptor: int, count: int) -> None:
+    """Half an event would spoil the next one too."""
+    end = os.lseek(descriptor, 0, os.SEEK_CUR)
+    if os.fstat(descriptor).st_size == end:
+        os.ftruncate(descriptor, end - count)
 
 
 def _open(path: bytes, to_read: bool) -> tuple[int, bool]:

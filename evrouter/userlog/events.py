@@ -35,6 +35,9 @@ class Kind(IntEnum):
     RELEASE = 13
 
 
+FINAL_EVENTS = frozenset({Kind.TERMINATE, Kind.ABORT})
+
+
 class Format(IntEnum):
     TEXT = 0
     XML = 1

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from evrouter.ads.job import JobId
-from evrouter.userlog.events import Kind
+from evrouter.userlog.events import FINAL_EVENTS, Kind
 
 _SUBMIT, _SHADOW_EXCEPTION, _RELEASE, _RECONNECT_FAILED = 0, 7, 13, 24
 _STATE_EVENTS = {*Kind, _SHADOW_EXCEPTION, _RELEASE, _RECONNECT_FAILED}
-_FINAL_EVENTS = {Kind.TERMINATE, Kind.ABORT}
 
 _CHUNK = 1 << 20
 # An event from before a crash is near the end, and a user can name a file of any size.
@@ -45,11 +44,11 @@ class Written:
             self._ended.discard(job)
         elif number in _STATE_EVENTS:
             self._latest[job] = number
-            if number in _FINAL_EVENTS:
+            if number in FINAL_EVENTS:
                 self._ended.add(job)
 
     def has(self, job: JobId, kind: Kind) -> bool:
-        return job in self._ended if kind in _FINAL_EVENTS else self._latest.get(job) == kind
+        return job in self._ended if kind in FINAL_EVENTS else self._latest.get(job) == kind
 
 
 def _events(descriptor: int) -> Iterator[tuple[tuple[int, int], int]]:

@@ -27,7 +27,8 @@ JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE = 100
     + "".join(
         route(
             name,
-            f"SET Requirements true\nMaxJobs = {limit}\nFailureRateThreshold = 100",
+            f"SET Requirements true\nMaxJobs = {limit}\nFailureRateThreshold = 100\n"
+            'EVALSET Mine regexp("[.]", Args)',
             "scheduler",
             "true",
         )

@@ -73,6 +73,15 @@ def hold_copy(chaos):
     _hold_briefly(chaos, chaos.pick("RoutedBy isnt undefined"))
 
 
+def hold_copy_and_release_original(chaos):
+    copy = chaos.pick("RoutedBy isnt undefined")
+    chaos.try_on("condor_hold", copy)
+    time.sleep(chaos.rng.uniform(0, 0.3))
+    chaos.try_on("condor_release", (chaos.pool.job(copy) or {}).get("RoutedFromJobId", copy))
+    time.sleep(chaos.rng.uniform(0, 0.1))
+    chaos.try_on("condor_release", copy)
+
+
 def _hold_briefly(chaos, job):
     chaos.try_on("condor_hold", job)
     time.sleep(chaos.rng.uniform(0, 0.3))
@@ -106,6 +115,6 @@ def _is_worker(pid):
 AROUND_THE_DAEMON = [
     *(reload_daemon, freeze_daemon, kill_worker, kill_worker, stop_worker, freeze_schedd),
     *(rotate_event_log, cut_event_log, delete_event_log, kill_schedd),
-    *(remove_original, hold_original, remove_copy, hold_copy),
+    *(remove_original, hold_original, remove_copy, hold_copy, hold_copy_and_release_original),
 ]
 ALL = [*AROUND_THE_DAEMON, kill_daemon, kill_daemon, kill_daemon, stop_daemon]

@@ -7,13 +7,16 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from evrouter.pairs.pair import status_of
-from evrouter.userlog.events import Kind
-from tests.model.world import COMPLETED, FINAL, HELD, IDLE, JOB, REMOVED, RUNNING, Router, Schedd
+from evrouter.userlog.events import FINAL_EVENTS, Kind
+from tests.model.world import COMPLETED, HELD, IDLE, JOB, REMOVED, RUNNING, Router, Schedd
 from tests.support.settings import settings
 
 HOOKS = {
     "JOB_ROUTER_HOOK_KEYWORD": "K",
-    **{f"K_HOOK_{name}": "/hook" for name in ("TRANSLATE_JOB", "JOB_FINALIZE", "JOB_CLEANUP")},
+    **{
+        f"K_HOOK_{name}": "/hook"
+        for name in ("TRANSLATE_JOB", "JOB_FINAL_EVENTSIZE", "JOB_CLEANUP")
+    },
 }
 SETTINGS = {False: settings(), True: settings(**HOOKS)}
 
@@ -23,7 +26,7 @@ EVENTS = [
     *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
     *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
     *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
-    *["user_removes", "rival_claims", "job_completes_here"],
+    *["user_removes", "rival_claims", "job_completes_here", "schedd_will_forget"],
 ]
 
 
@@ -66,6 +69,9 @@ class Lifecycle(RuleBasedStateMachine):
 
     def router_crashes(self):
         self.router = Router(self.schedd, self.settings, self.verdicts)
+
+    def schedd_will_forget(self):
+        self.schedd.forgetful = True
 
     def schedd_tidies(self):
         self.schedd.tidy()
@@ -130,9 +136,7 @@ class Lifecycle(RuleBasedStateMachine):
         for copy in self.schedd.copies(IDLE, RUNNING, HELD):
             self.schedd.write(copy, "ExitCode", "7")
             self.copy_becomes(COMPLETED)
-            # A job that its user has stopped before it finished is one that may run again.
-            stopping = self.held or self.router.memory.ending or self.router.saw_hold
-            self.schedd.unclaimed_results += not stopping
+            self.schedd.unclaimed_results += 1
 
     @invariant()
     def promises_hold(self):
@@ -142,7 +146,7 @@ class Lifecycle(RuleBasedStateMachine):
         assert len(live) <= 1
         assert not (live and schedd.runs_here), "it runs here and has a copy"
         assert not (live and schedd.unclaimed_results), "finished work is being run again"
-        assert sum(kind in FINAL for kind in schedd.log) <= 1
+        assert sum(kind in FINAL_EVENTS for kind in schedd.log) <= 1
         if schedd.original:
             assert not live or schedd.external, "it has a copy and could start here"
             assert not self.rival or schedd.original.string("ManagedManager") == "rival"
@@ -161,7 +165,7 @@ class Lifecycle(RuleBasedStateMachine):
             schedd.tidy()
             self.work(60, "always")
         assert schedd.ads == {}
-        assert sum(kind in FINAL for kind in schedd.log) == 1
+        assert sum(kind in FINAL_EVENTS for kind in schedd.log) == 1
         last = schedd.left[JOB]
         assert status_of(last) == (REMOVED if self.removed else COMPLETED)
         assert self.removed or not schedd.unclaimed_results or last.get("ExitCode") == "7"

@@ -16,11 +16,10 @@ from evrouter.pairs.memory import Memory, Stage
 from evrouter.pairs.pair import Pair, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
-from evrouter.userlog.events import Kind
+from evrouter.userlog.events import FINAL_EVENTS, Kind
 
 JOB = JobId(1, 0)
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = range(1, 6)
-FINAL = (Kind.TERMINATE, Kind.ABORT)
 
 
 class Schedd:
@@ -29,6 +28,7 @@ class Schedd:
         self.left = {}
         self.log = []
         self.runs_here = False
+        self.forgetful = False  # it will be killed before the next forced removal is on disk
         self.unclaimed_results = 0  # finished copies that nobody has asked to discard
         self._clusters = itertools.count(2)
 
@@ -69,6 +69,10 @@ class Schedd:
         self.runs_here = False
         self.left[JOB] = self.ads.pop(JOB)
 
+    def forgets(self):
+        forgetful, self.forgetful = self.forgetful, False
+        return forgetful
+
     def hold(self, job):
         if status_of(self.ads[job]) in (IDLE, RUNNING):
             self.write(job, "JobStatus", "5")
@@ -87,7 +91,7 @@ class Schedd:
                 self.left[job] = self.ads.pop(job)
 
     def append_event(self, kind, once):
-        same = FINAL if kind in FINAL else None
+        same = FINAL_EVENTS if kind in FINAL_EVENTS else None
         written = any(each in same for each in self.log) if same else self.log[-1:] == [kind]
         if not (once and written):
             self.log.append(kind)
@@ -106,7 +110,7 @@ class Router:
         self.view = {job: ad.copy() for job, ad in self.schedd.ads.items()}
         self.view_left = dict(self.schedd.left)
         original = self.view.get(JOB)
-        for job, ad in self.view.items():
+        for job, ad in sorted(self.view.items(), key=lambda each: status_of(each[1]) == REMOVED):
             if job == JOB or self.copy:
                 continue
             if original and belongs(job, ad, original, "jobrouter", at_start=adopting):
@@ -114,10 +118,6 @@ class Router:
             elif not leaves_by_itself(ad):
                 self.schedd.remove(job)  # a stray
                 self.schedd.write(job, "LeaveJobInQueue", "false")
-
-    @property
-    def saw_hold(self):
-        return JOB in self.view and status_of(self.view[JOB]) == HELD
 
     def advance(self):
         next(self._life)
@@ -141,6 +141,8 @@ class Router:
                     self.memory.stage = Stage.SUBMITTED
                 case steps.Conclude(ending):
                     self.memory.ending = ending
+                case steps.Reopen():
+                    self.memory.ending = None
                 case steps.Forget():
                     self.memory, self.copy = Memory(), None
                     self.catch_up()
@@ -173,7 +175,7 @@ class Router:
             case steps.Finalize():
                 verdict = next(self.hook_verdicts)
                 if verdict == "ok":
-                    memory.stage = Stage.FINALIZED
+                    memory.stage = Stage.FINAL_EVENTSIZED
                 elif verdict == "refuse":
                     memory.hold_reason = "the hook kept failing"
                 else:
@@ -181,9 +183,14 @@ class Router:
                     memory.ending = Ending(Outcome.REROUTED)
             case steps.Log(kind):
                 schedd.append_event(kind, once=not memory.knows_logs)
-            case steps.RemoveCopy(job):
-                schedd.remove(job)
+            case steps.RemoveCopy(job, _, unless_completed):
+                if not (unless_completed and job in schedd.copies(COMPLETED)):
+                    schedd.remove(job)
             case steps.RemoveOriginal(force=True):
-                if schedd.original and status_of(schedd.original) == REMOVED:
+                if (
+                    schedd.original
+                    and status_of(schedd.original) == REMOVED
+                    and not schedd.forgets()
+                ):
                     schedd.expel()
         yield

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.routing import NO_QUEUE_LOG, ROUTES, copy_of, events, finished, job
+from tests.support.routing import NO_QUEUE_LOG, ROUTES, copy_of, events, every_copy, finished, job
 from tests.support.waiting import wait_until
 
 EVENTS_ONLY = ROUTES + NO_QUEUE_LOG + "EVROUTER_RESYNC_INTERVAL = 3600\n"
@@ -46,8 +46,32 @@ def test_jobs_are_routed_through_any_mishap_of_the_log(make_pool, start_router):
     ]
     for mishap in mishaps:
         mishap()
-        copy_of(pool, pool.submit(job())[0])
+        [original] = pool.submit(job("run"))
+        assert finished(pool, original)["ExitCode"] == 0
+        assert events(pool.home() / "job.log", original) == [0, 1, 5]
+    assert len(every_copy(pool)) == len(mishaps)
     assert router.metric("evrouter_log_gaps_total", log="event") == 2
+
+
+@pytest.mark.parametrize("queue_log", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_a_missing_event_changes_nothing_in_the_end(make_pool, start_router, queue_log):
+    pool = make_pool(ROUTES + queue_log + "JOB_ROUTER_POLLING_PERIOD = 1")
+    real, shown = pool.dir / "log/EventLog", pool.dir / "events-with-gaps"
+    shown.touch()
+    start_router(pool, env={"_CONDOR_EVROUTER_SCHEDD1_EVENT_LOG": str(shown)})
+    originals, passed_on = pool.submit(job("run", 1), count=6), 0
+
+    def all_done():
+        nonlocal passed_on
+        whole = real.read_text().split("...\n")[:-1]
+        with shown.open("a") as file:
+            file.writelines(f"{whole[n]}...\n" for n in range(passed_on, len(whole)) if n % 3)
+        passed_on = len(whole)
+        return not pool.jobs()
+
+    wait_until(all_done, 60)
+    assert every_copy(pool) == originals
+    assert {tuple(events(pool.home() / "job.log", each)) for each in originals} == {(0, 1, 5)}
 
 
 def test_real_rotation_loses_no_job(make_pool, start_router):

@@ -30,6 +30,24 @@ def test_translate_is_retried_then_given_back_then_tried_again(make_pool, start_
     assert lines(pool, "calls")[-1].split()[1] != ids[0]
 
 
+def test_a_hook_that_hangs_delays_no_other_and_keeps_its_id_over_a_crash(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    hang = f"{NOTE_CALL}; until [ -e go ]; do sleep 0.05; done"
+    add_hooks(
+        pool, "K", translate=f'ad=$({ECHO_AD}); case "$ad" in *Slow*) {hang};; esac; echo "$ad"'
+    )
+    router = start_router(pool)
+    [slow] = pool.submit(job(extra="+Slow = true"))
+    wait_until(lambda: lines(pool, "calls"))
+    copy_of(pool, pool.submit(job())[0])
+    router.kill()
+    router.start()
+    wait_until(lambda: len(lines(pool, "calls")) == 2)
+    (pool.home() / "go").touch()
+    routing_id = pool.job(copy_of(pool, slow))["EvrouterRoutingId"]
+    assert lines(pool, "calls") == [f"1 {routing_id}"] * 2
+
+
 def test_each_kind_of_failure_is_named_and_routes_nothing(make_pool, start_router):
     pool = make_pool(ROUTES + "EVROUTER_HOOK_ATTEMPTS = 1\nHANGS_HOOK_TRANSLATE_JOB_TIMEOUT = 1")
     child = "sleep 600 & echo $! >> children"

@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import time
+from functools import partial
 
 import pytest
 
@@ -71,6 +72,9 @@ def test_failures_throttle_a_route_and_users_own_actions_do_not(make_pool, start
     pool.run("condor_hold", *originals[:50])
     pool.run("condor_rm", *originals[50:])
     wait_until(lambda: router.metric("evrouter_jobs_finished_total", route="wait") == 100)
+    finished_as = partial(router.metric, "evrouter_jobs_finished_total")
+    assert (finished_as(outcome="held"), finished_as(outcome="removed")) == (50, 50)
+    assert not any(ad.get("EvrouterFailures") for ad in pool.jobs())
     pool.submit(job("bad", extra="executable = /bin/false"), count=10)
     wait_until(lambda: router.metric("evrouter_route_throttled", route="bad"))
     pool.submit(job("bad", extra="executable = /bin/true"), count=10)

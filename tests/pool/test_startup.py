@@ -1,5 +1,6 @@
 """What keeps the daemon from starting gets one clear message."""
 
+import re
 import socket
 
 import pytest
@@ -84,3 +85,16 @@ EVROUTER_SCHEDD1_EVENT_LOG = /nonexistent/EventLog
     ):
         assert router.log.count(words) == 1
     assert router.metric("evrouter_invalid_routes") == 2
+
+
+def test_a_hidden_route_and_a_broken_one_are_named_with_their_lines(make_pool, start_router):
+    many = "".join(route(f"r{n}") for n in range(12))
+    catch_all, broken = route("all", requirements="true"), route("bad", requirements="1 +")
+    pool = make_pool(many + broken + catch_all + route("late"))
+    router = start_router(pool)
+    assert re.search(r"route bad is ignored: /\S+, line \d+", router.log), router.log
+    assert re.search(
+        r"/\S+, line \d+: advice: route late: hidden by the earlier route all", router.log
+    )
+    assert [router.metric(f"evrouter_{kind}_routes") for kind in ("invalid", "hidden")] == [1, 1]
+    assert pool.job(copy_of(pool, pool.submit(job("r11"))[0]))["RouteName"] == "r11"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.hooks import add_hooks
 from tests.support.invariants import violations
 from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
 from tests.support.waiting import wait_until
@@ -91,3 +92,18 @@ def test_both_routers_make_the_same_copy_and_leave_the_same_original(make_pool, 
         } <= {
             *("EnteredCurrentStatus", "JobFinishedHookDone", "Pid", "RemoteUserCpu", "RemoteSysCpu")
         }
+
+
+def test_stock_can_remove_a_copy_that_was_made_for_a_cleanup_hook(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1\nJOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(pool, "K", cleanup="true")
+    router = start_router(pool)
+    [original] = pool.submit(job())
+    copy = copy_of(pool, original)
+    router.stop()
+    pool.start_stock_router()
+    pool.run("condor_hold", original)
+    assert finished(pool, copy)["JobStatus"] == 3
+    wait_for(pool, original, Managed="Schedd")
+    pool.run("condor_release", original)
+    copy_of(pool, original, other_than=copy)

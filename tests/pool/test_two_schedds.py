@@ -145,3 +145,20 @@ def test_neither_schedd_need_be_the_configurations_own(make_pool, start_router):
     assert every_copy(destination) == [original]
     assert router.metric("evrouter_log_usable") == 4
     assert router.metric("evrouter_events_read_total", schedd="schedd2") >= 3
+
+
+@pytest.mark.two_accounts
+def test_another_users_dag_in_the_second_schedd_removes_no_copy(make_pool, start_router):
+    batch = make_pool(ROUTES)
+    gateway = make_pool(ROUTES + f"JOB_ROUTER_SCHEDD2_SPOOL = {batch.dir}/spool")
+    start_router(gateway)
+    stranger = batch.users[1]
+    (batch.home(stranger) / "node.sub").write_text(job() + "queue\n")
+    (batch.home(stranger) / "one.dag").write_text("JOB A node.sub\n")
+    batch.run("condor_submit_dag", "one.dag", user=stranger)
+    wait_until(lambda: batch.job("2.0"), 60)
+    [node] = gateway.submit(job(extra="+DAGManJobId = 1"))
+    copy = copy_of(gateway, node, destination=batch)
+    batch.run("condor_rm", "1", user=stranger)
+    finished(batch, "2.0")
+    assert batch.job(copy)["JobStatus"] == 1

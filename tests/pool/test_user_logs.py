@@ -1,11 +1,13 @@
 """The original's logs get its events, so that condor_wait and DAGMan work."""
 
+import contextlib
 import os
 
+import htcondor2
 import pytest
 
 from deploy.pool.releases import major_version
-from tests.support.routing import ROUTES, events, finished, job
+from tests.support.routing import ROUTES, events, finished, job, wait_for
 from tests.support.waiting import wait_until
 
 
@@ -18,11 +20,16 @@ def test_condor_wait_reads_each_format(make_pool, start_router):
     if major_version(pool.release) > 23:
         formats["json"] = ("+UserLogUseXML = 2", '"JobTerminatedEvent"')
     pool.run("mkdir", "sub", user=pool.users[0])
-    for name, (line, _) in formats.items():
-        pool.submit(job("run", extra=f"initialdir = sub\nlog = {name}.log\n{line}\n"))
+    originals = {
+        name: pool.submit(job("run", extra=f"initialdir = sub\nlog = {name}.log\n{line}\n"))[0]
+        for name, (line, _) in formats.items()
+    }
     for name, (_, mark) in formats.items():
         pool.run("condor_wait", "-wait", "60", f"sub/{name}.log", user=pool.users[0])
         assert (pool.home() / f"sub/{name}.log").read_text().count(mark) == 1
+        read = htcondor2.JobEventLog(str(pool.home() / f"sub/{name}.log")).events(stop_after=0)
+        logged = [(f"{event.cluster}.{event.proc}", event.type) for event in read]
+        assert logged == [(originals[name], code) for code in (0, 1, 5)]
 
 
 @pytest.mark.main_path
@@ -67,3 +74,43 @@ def test_a_log_that_cannot_be_written_is_reported_and_stops_nothing(make_pool, s
     assert secret.read_text() == ""
     assert not (pool.home(pool.users[1]) / "x").exists()
     assert "terminate event not written" in router.log
+
+
+def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    router, log = start_router(pool), pool.home() / "job.log"
+    gate = pool.script("gate", "until [ -e go ]; do sleep 0.05; done")
+    [original] = pool.submit(job("run", extra=f"executable = {gate}"))
+    wait_for(pool, original, JobStatus=2)
+    log.chmod(0o444)
+    (pool.home() / "go").touch()
+    wait_until(lambda: "waiting for its log" in router.log)
+    finished(pool, pool.submit(job("run", extra="log = other.log"))[0])
+    log.chmod(0o644)
+    finished(pool, original)
+    assert events(log, original) == [0, 1, 5]
+    assert router.metric("evrouter_user_log_errors_total") == 0
+
+
+@pytest.mark.two_accounts
+def test_a_full_disk_leaves_no_half_event_and_loses_no_last_one(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    disk = pool.dir / "disk"
+    disk.mkdir()
+    pool.run("/bin/mount", "-t", "tmpfs", "-o", "size=64k,mode=1777", "evrouter-test", disk)
+    try:
+        log = disk / "job.log"
+        [original] = pool.submit(job("run", extra=f"log = {log}"))
+        with log.open("a") as file:  # leaves room for the start of an event
+            file.write("\n" * (os.statvfs(disk).f_bsize - log.stat().st_size - 40))
+        before = log.read_text()
+        with contextlib.suppress(OSError):
+            (disk / "filler").write_bytes(bytes(1 << 20))
+        router = start_router(pool)
+        wait_until(lambda: "waiting for its log" in router.log)
+        assert log.read_text() == before
+        (disk / "filler").unlink()
+        finished(pool, original)
+        assert events(log, original) == [0, 5]
+    finally:
+        pool.run("/bin/umount", "--lazy", disk)

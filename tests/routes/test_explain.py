@@ -80,3 +80,10 @@ def test_a_bad_ad_file(text: str, message: str, configure: Configure) -> None:
     configure(CONFIG)
     with pytest.raises(ExpressionError, match=message):
         CliRunner().invoke(explain, ["--ad", "-"], text, catch_exceptions=False)
+
+
+def test_an_attribute_that_refers_to_itself_is_shown_before_and_after() -> None:
+    table = build_table(one_route('SET Sites strcat(Sites, ",b")'))
+    changes = explain_changes(table, table.routes[0], JOB_ID, job(Sites='"a"'))["changes"]
+    [change] = [each for each in changes if each["attribute"] == "Sites"]
+    assert (change["before"], change["after"]) == ('"a"', 'strcat(Sites,",b")')

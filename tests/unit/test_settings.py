@@ -27,6 +27,11 @@ def test_a_keyword_inherits_what_it_does_not_override():
     assert hooks.chosen_by(None).hooks == {}
 
 
+def test_by_default_a_hook_has_time_to_boot_a_machine():
+    hooks = settings(K_HOOK_TRANSLATE_JOB="/t").hooks.chosen_by("K").hooks
+    assert hooks[HookType.TRANSLATE].timeout == 1800
+
+
 def test_a_spool_gives_a_schedds_files_and_the_same_spool_is_the_same_schedd():
     two = settings(JOB_ROUTER_SCHEDD2_SPOOL="/s", SCHEDD_ADDRESS_FILE="/a", EVENT_LOG="/e")
     assert two.destination.queue_log == Path("/s/job_queue.log")
@@ -50,7 +55,7 @@ def test_a_periodic_rule_that_the_schedd_ignores_is_ignored_too():
     policy = settings(
         SYSTEM_PERIODIC_HOLD="$(JobStatus != 3) && x", SYSTEM_PERIODIC_REMOVE="y"
     ).policy
-    assert [rule.name for rule in policy.rules][1:] == ["PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"]
+    assert [rule.name for rule in policy.rules][2:] == ["PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"]
     assert policy.ignored[0].startswith("SYSTEM_PERIODIC_HOLD (")
 
 

@@ -1,7 +1,6 @@
 """Carry out one step, and return once its effect is in view."""
 
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -16,6 +15,7 @@ from evrouter.config.hooks import HookType
 from evrouter.daemon.actions.owners import Owners
 from evrouter.daemon.actions.reporter import Reporter
 from evrouter.daemon.actions.routing_steps import RoutingSteps
+from evrouter.daemon.actions.user_logs import UserLogs
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.tracking.queues import Queues
 from evrouter.hooks.protocol import copy_input, finalize_input, is_retried
@@ -27,14 +27,13 @@ from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import account_of, is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
+from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit, Removal
 from evrouter.schedd.workers import CallError
-from evrouter.userlog.entries import entries_for
 
 Result = TypeVar("Result")
 
 # A job goes on without these if the schedd refuses them.
-_DISPENSABLE = (steps.Purpose.MIRROR, steps.Purpose.RECORD)
+_DISPENSABLE = (steps.Purpose.MIRROR, steps.Purpose.RECORD, steps.Purpose.PASS_ON_POLICY)
 # Made once: it refers to itself, so only a garbage collection would free it.
 _AFTER_A_FAILED_CALL = tenacity.retry_if_exception_type(CallError)
 
@@ -60,6 +59,7 @@ class Performer:
     ) -> None:
         self._configuration, self._queues, self._owners = configuration, queues, owners
         self._routing, self._reporter = routing, reporter
+        self._logs = UserLogs(owners, reporter)
 
     async def perform(self, step: steps.Action, now: Situation) -> Ending | None:
         """Returns the ending that the step has brought about, if any."""
@@ -78,12 +78,14 @@ class Performer:
                 hook = now.hooks.hooks[HookType.CLEANUP]
                 await self._owners.run_hook(hook, now, lambda: copy_input(copy))
             case steps.Log():
-                await self._log(step, now, original)
-            case steps.RemoveCopy(job, reason):
-                await destination.link.remove(job, reason)
+                await self._logs.write(step, now, original)
+            case steps.RemoveCopy(job, reason, unless_completed):
+                how = Removal.UNLESS_COMPLETED if unless_completed else Removal.PLAIN
+                await destination.link.remove(job, reason, how)
                 await destination.look_closely(job, attr.ROUTED_BY, unless_status=Status.REMOVED)
             case steps.RemoveOriginal(reason, force):
-                await source.link.remove(pair.job, one_line(reason), force=force)
+                how = Removal.FORCED if force else Removal.PLAIN
+                await source.link.remove(pair.job, one_line(reason), how)
                 await source.look_closely(pair.job, attr.MANAGED, unless_status=Status.REMOVED)
             case steps.AwaitExit(job, of_copy=True):
                 await destination.look_closely(job, attr.ROUTED_BY)
@@ -96,6 +98,8 @@ class Performer:
         edit = JobEdit(step.job, step.stages)
         if step.purpose is steps.Purpose.MIRROR:
             refusal = await view.link.edit_later(edit, account_of(now.pair.original or Ad()))
+        elif step.purpose is steps.Purpose.PASS_ON_POLICY:
+            refusal = await self._owners.edit(view, step.job, now.pair.copy or Ad(), step.stages)
         else:
             refusal = await view.link.edit(edit)
         await view.catch_up(step.job)
@@ -148,20 +152,3 @@ class Performer:
         now.memory.hold_reason = reason
         self._reporter.note(now, "held with its finished copy", reason, logging.WARNING)
         return None
-
-    async def _log(self, step: steps.Log, now: Situation, original: Ad) -> None:
-        ad = original.copy()
-        for name, value in step.values.items():
-            ad[name] = value
-
-        async def append() -> list[str]:
-            once, now.memory.knows_logs = not now.memory.knows_logs, False
-            entries = entries_for(step.kind, now.pair.job, ad, time.time(), once=once)
-            return await (await self._owners.calls_for(ad)).append(entries) if entries else []
-
-        try:
-            errors = await _a_few_attempts(append)
-        except (CallError, AccountError) as error:
-            errors = [str(error)]
-        for problem in errors:
-            self._reporter.log_failed(now, step.kind, problem)

@@ -21,6 +21,7 @@ from evrouter.hooks.protocol import EXIT_REFUSE, translate_input
 from evrouter.pairs import copy_ad, in_place
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.foreign_values import with_identity_of
+from evrouter.pairs.inherited_policy import inherited_from
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import is_being_made, status_of
 from evrouter.pairs.situation import Situation
@@ -62,10 +63,12 @@ class RoutingSteps:
         if outcome.fault:
             return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {outcome}")
         now.memory.translated = with_identity_of(original, result.printed)
+        now.memory.untranslated = original if now.memory.in_place else None
         return None
 
     async def submit(self, now: Situation, original: Ad, route: Route) -> Ending | None:
         memory, job, destination = now.memory, now.pair.job, self._queues.destination
+        memory.inherited_policy = inherited_from(original)
         try:
             copy = await self._new_copy(now, original, route)
             calls = await self._owners.calls_for(original)
@@ -97,7 +100,9 @@ class RoutingSteps:
                     sandboxed=False,
                 )
             )
-            changes = in_place.changes(original, edited, from_hook=translated is not None)
+            # Not against the job as it is now: that would undo a user's edits during the hook.
+            before = now.memory.untranslated or original
+            changes = in_place.changes(before, edited, from_hook=translated is not None)
         except EvrouterError as error:
             return Ending(Outcome.SUBMIT_FAILED, str(error))
         if not changes:
@@ -110,9 +115,12 @@ class RoutingSteps:
             await source.catch_up(job)
             return refusal
 
-        if refusal := await write(in_place.edit_stages(changes, now.settings.name)):
-            await write([EditStage({name: original.get(name) or UNDEFINED for name in changes})])
-            await write(in_place.final_stages({}))
+        # An owner may lack the right to write Requirements.
+        values = changes if translated else in_place.with_requirements(changes, original)
+        if refusal := await write(in_place.edit_stages(values, now.settings.name)):
+            for stage in in_place.in_order({k: original.get(k) or UNDEFINED for k in values}):
+                await write([stage])
+            await write([in_place.EDIT_IS_OVER])
             return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {refusal}")
         self._reporter.routed(now, None)
         return Ending(Outcome.EDITED, ", ".join(changes), hold_until)
@@ -120,8 +128,10 @@ class RoutingSteps:
     async def resume_edit(self, now: Situation, original: Ad) -> None:
         job, source = now.pair.job, self._queues.source
         changes = in_place.pending_edit(original, now.settings.name) or {}
-        refusal = await self._owners.edit(source, job, original, [EditStage(changes)])
-        await source.link.edit(JobEdit(job, in_place.final_stages({})))
+        refusal = None
+        for stage in in_place.in_order(changes):
+            refusal = await self._owners.edit(source, job, original, [stage]) or refusal
+        await source.link.edit(JobEdit(job, [in_place.EDIT_IS_OVER]))
         await source.catch_up(job)
         self._reporter.note(now, "interrupted edit resumed", refusal or ", ".join(changes))
 

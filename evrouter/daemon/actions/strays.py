@@ -12,7 +12,7 @@ from evrouter.concurrency.tasks import Tasks
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.belonging import leaves_by_itself
-from evrouter.pairs.pair import status_of
+from evrouter.pairs.pair import status_of, stays_when_removed
 from evrouter.schedd.calls import JobEdit
 from evrouter.view.queue_view import QueueView
 
@@ -45,7 +45,7 @@ class Strays:
                 if status_of(ad) != Status.REMOVED:
                     log.warning("job=- copy=%s route=- removed: it is no original's copy", copy)
                     await link.remove(copy, "JobRouter orphan")
-                if ad.is_true(attr.LEAVE_IN_QUEUE):
+                if stays_when_removed(ad):
                     release = [EditStage({attr.LEAVE_IN_QUEUE: "false"})]
                     await link.edit(JobEdit(copy, release))
                 await self._view.catch_up(copy)

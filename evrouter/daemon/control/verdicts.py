@@ -97,7 +97,7 @@ class Verdicts:
         if status_of(ad) == Status.HELD:
             return Verdict("held", _because("is not routed: it is held", ad.string("HoldReason")))
         if why:
-            return Verdict("not_candidate", f"is not routed: {why}")
+            return Verdict("not_candidate", f"is left alone: {why}")
         only = self._router.places.only_account
         if only and account_of(ad) != only:
             why = f"the router is not root, so it routes only the jobs of {only}"

@@ -20,6 +20,7 @@ from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.errors import EvrouterError
 from evrouter.pairs import steps
 from evrouter.pairs.endings import DONE, ROUTE_FAILURES, SUCCESSES, Ending, Outcome
+from evrouter.pairs.inherited_policy import inherited_from
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
 from evrouter.pairs.pair import account_of, status_of
@@ -96,6 +97,8 @@ class Reconciler:
                     self._take_on(now)
                 case steps.Conclude(ending):
                     self._conclude(now, ending)
+                case steps.Reopen():
+                    memory.ending = None
                 case steps.Forget():
                     return self._forget(now)
                 case steps.Rest(until):
@@ -121,6 +124,7 @@ class Reconciler:
     def _take_on(self, now: Situation) -> None:
         """A pair that turns up after the start is a user's own work, and gets no route's place."""
         now.memory.stage = Stage.SUBMITTED
+        now.memory.inherited_policy = inherited_from(now.pair.original or Ad())
         self.memories[now.pair.job] = now.memory
         self._places.choose(now.pair.job, None)
         self._reporter.note(now, "adopted", level=logging.DEBUG)
@@ -132,7 +136,8 @@ class Reconciler:
             self._on_done(job, original)
             if route and holds(route.job_failure_test, original):
                 ending = replace(ending, outcome=Outcome.FAILED, reason="JobFailureTest holds")
-        now.memory.ending, now.memory.translated = ending, None
+        now.memory.ending = ending
+        now.memory.translated = now.memory.untranslated = None
         self.memories[job] = now.memory
         self._updates.stop(job)
         if route:

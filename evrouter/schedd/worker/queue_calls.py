@@ -11,7 +11,7 @@ import classad2
 import htcondor2
 
 from evrouter.ads.encoding import one_line
-from evrouter.ads.job import JobId
+from evrouter.ads.job import JobId, Status
 from evrouter.errors import EvrouterError
 from evrouter.schedd import calls
 from evrouter.schedd.constraints import any_of
@@ -152,10 +152,13 @@ def flush(call: calls.Flush) -> list[JobId]:
 
 
 def remove(call: calls.Remove) -> None:
-    action = htcondor2.JobAction.RemoveX if call.force else htcondor2.JobAction.Remove
+    forced = call.how is calls.Removal.FORCED
+    action = htcondor2.JobAction.RemoveX if forced else htcondor2.JobAction.Remove
+    selection: str | list[str] = [str(job) for job in call.jobs]
+    if call.how is calls.Removal.UNLESS_COMPLETED:
+        selection = f"JobStatus != {Status.COMPLETED} && {any_of(call.jobs)}"
     # The bindings drop a reason that is not part of a tuple.
-    reason = (call.reason, 0)
-    result = connect(call.address).act(action, [str(job) for job in call.jobs], reason)
+    result = connect(call.address).act(action, selection, (call.reason, 0))
     if result is None or result["TotalPermissionDenied"]:
         raise EvrouterError("the schedd refused to remove a job")
 

@@ -1,8 +1,10 @@
-"""deploy/htcondor's event log settings, on a schedd that runs no job itself."""
+"""deploy/htcondor's files, on a schedd that runs no job itself."""
 
 from pathlib import Path
 
-from tests.support.routing import ROUTES, every_copy, job
+import pytest
+
+from tests.support.routing import ROUTES, copy_of, every_copy, finished, job
 from tests.support.waiting import wait_until
 
 DROP_IN = Path(__file__).parents[2] / "deploy/htcondor/50-evrouter-event-log.conf"
@@ -22,3 +24,16 @@ def test_a_sites_own_log_is_left_alone(make_pool):
     pool = make_pool(f"EVENT_LOG = $(LOG)/Ours\nEVENT_LOG_MAX_SIZE = 12345\n{DROP_IN.read_text()}")
     values = pool.run("condor_config_val", "EVENT_LOG", "EVENT_LOG_MAX_SIZE").stdout.split()
     assert values == [str(pool.dir / "log/Ours"), "12345"]
+
+
+@pytest.mark.two_accounts
+@pytest.mark.main_path
+def test_the_schedd_protects_a_copys_links_and_routing_goes_on(make_pool, start_router):
+    pool = make_pool(DROP_IN.with_name("50-evrouter-links.conf").read_text() + ROUTES)
+    originals = pool.submit(job(), count=2) + pool.submit(job("run"), count=2)
+    start_router(pool)
+    copy = copy_of(pool, originals[1])
+    for name in ("RoutedBy", "RoutedFromJobId", "RouteName"):
+        edit = pool.run("condor_qedit", copy, f'{name}="x"', user=pool.users[0], check=False)
+        assert edit.returncode == 1
+    assert finished(pool, originals[-1])["ExitCode"] == 0

@@ -1,0 +1,25 @@
+"""A copy inherits its original's periodic expressions, so a user's edit must reach both."""
+
+from evrouter.ads.ad import UNDEFINED, Ad
+from evrouter.ads.edit import fits_an_edit
+from evrouter.ads.parsing import canonical
+
+_NAMES = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
+
+# Each expression's name, and the original's value when the copy was last given it.
+Inherited = tuple[tuple[str, str], ...]
+
+
+def inherited_from(original: Ad) -> Inherited:
+    return tuple((name, value) for name in _NAMES if (value := original.get(name)))
+
+
+def edits_to_pass_on(inherited: Inherited, original: Ad, copy: Ad) -> dict[str, str]:
+    """An expression that a route or the copy's schedd has changed is left as it is."""
+    return {
+        name: new
+        for name, old in inherited
+        if (new := original.get(name) or UNDEFINED) != old
+        and canonical(copy.get(name) or UNDEFINED) == canonical(old)
+        and fits_an_edit(new)
+    }

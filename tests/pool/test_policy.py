@@ -1,0 +1,75 @@
+"""Periodic expressions have the effect that they would have on a job that was never routed."""
+
+import time
+
+import pytest
+
+from tests.support.hooks import add_hooks, lines
+from tests.support.routing import (
+    ROUTES,
+    copy_of,
+    events,
+    every_copy,
+    finished,
+    job,
+    route,
+    wait_for,
+)
+from tests.support.waiting import wait_until
+
+
+def test_a_time_limit_that_ends_the_copy_first_ends_the_job(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    # The schedd looks every second, and evrouter would not in time.
+    router = start_router(pool, env={"_CONDOR_PERIODIC_EXPR_INTERVAL": "3600"})
+    limit = "periodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > 2\n"
+    [original] = pool.submit(job("run", 600, limit))
+    assert "PeriodicRemove" in finished(pool, original)["RemoveReason"]
+    assert every_copy(pool) == [original]
+    assert events(pool.home() / "job.log", original) == [0, 1, 9]
+    assert router.metric("evrouter_jobs_finished_total", outcome="copy_removed") == 0
+
+
+def test_a_limit_that_a_user_lifts_is_lifted_on_the_copy_unless_the_route_set_it(
+    make_pool, start_router
+):
+    pool = make_pool(ROUTES + route("strict", "SET PeriodicHold ImageSize < 0"))
+    router = start_router(pool)
+    limits = "periodic_remove = Late =?= true\nperiodic_hold = Large =?= true\n"
+    [original] = pool.submit(job("strict", extra=limits))
+    copy = copy_of(pool, original)
+    for restart, value in ((False, False), (True, 0)):
+        if restart:
+            router.stop()
+            router.start()
+        edits = (f"Periodic{action}={value}" for action in ("Hold", "Remove"))
+        pool.run("condor_qedit", original, *edits, user=pool.users[0])
+        wait_until(lambda value=value: pool.job(copy)["PeriodicRemove"] is value)
+    assert "ImageSize < 0" in pool.job(copy)["PeriodicHold"]
+
+
+@pytest.mark.parametrize(("action", "status"), [("REMOVE", 3), ("RELEASE", 4)])
+def test_policy_reaches_a_job_that_is_held_with_its_finished_copy(
+    make_pool, start_router, action, status
+):
+    config = "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_HOOK_ATTEMPTS = 1\n"
+    pool = make_pool(f"{ROUTES}{config}SYSTEM_PERIODIC_{action} = JobStatus == 5\n")
+    add_hooks(pool, "K", finalize="[ -e once ] || { touch once; exit 75; }")
+    start_router(pool)
+    [original] = pool.submit(job("run"))
+    assert finished(pool, original)["JobStatus"] == status
+    assert every_copy(pool) == [original]
+    assert events(pool.home() / "job.log", original).count(12) == 1
+
+
+def test_no_policy_releases_a_users_hold(make_pool, start_router):
+    pool = make_pool(f"{ROUTES}JOB_ROUTER_HOOK_KEYWORD = K\nSYSTEM_PERIODIC_RELEASE = true\n")
+    add_hooks(pool, "K", finalize="echo >> waiting; until [ -e go ]; do sleep 0.05; done")
+    start_router(pool)
+    [original] = pool.submit(job("run"))
+    wait_until(lambda: lines(pool, "waiting"))
+    pool.run("condor_hold", original, user=pool.users[0])
+    (pool.home() / "go").touch()
+    wait_until(lambda: 12 in events(pool.home() / "job.log", original))
+    time.sleep(3)
+    wait_for(pool, original, JobStatus=5, Managed="External")
