@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from tests.support.clock import PoolClock
 from tests.support.commands import state_folder
 from tests.support.hooks import ECHO_AD, add_hooks, is_alive, lines
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
@@ -312,26 +313,32 @@ JOB_TRANSFORM_meddle @=end
 
 
 @pytest.mark.parametrize("seconds", [-86400, 86400])
-def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, tmp_path, seconds):
-    offset = tmp_path / "offset"
-    offset.write_text("0")
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import os, time\nreal = time.time\n"
-        f"time.time = lambda: real() + {seconds} * (os.path.getsize('{offset}') > 1)\n"
-    )
+def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
     pool = make_pool(
         CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 3"
     )
     add_hooks(pool, "K", translate=f"[ -e mended ] && {ECHO_AD}")
-    start_router(pool, env={"PYTHONPATH": str(tmp_path)})
+    clock = PoolClock(pool)
+    start_router(pool)
+    (pool.home() / "mended").touch()
+    gate = pool.script("gate", 'until [ -e go ]; do sleep 0.05; done; echo "$1" >> runs')
+    [running] = pool.submit(counted_job(pool) + f"executable = {gate}")
+    before = wait_for(pool, running, JobStatus=2)["QDate"]
+    (pool.home() / "mended").unlink()
     [cooling] = pool.submit(counted_job(pool))
     wait_for(pool, cooling, EvrouterFailures=1)
-    offset.write_text("jumped")
-    (pool.home() / "mended").touch()
-    pool.submit(counted_job(pool))
-    wait_until(lambda: not pool.jobs())
-    assert len(lines(pool, "runs")) == 2
-    assert violations(pool, runs=pool.home() / "runs") == []
+    clock.shift(seconds)
+    for name in ("mended", "go"):
+        (pool.home() / name).touch()
+    # The master notices the jump, and starts the schedd a third time.
+    wait_until(lambda: pool.daemon_log().count("STARTING UP") == 3, 90)
+    history = pool.dir / "spool/history"
+    wait_until(lambda: history.exists() and history.read_text().count("\n*** ") == 4, 90)
+    wait_until(lambda: pool.run("condor_q", check=False).returncode == 0)
+    assert round((pool.history(cooling)["CompletionDate"] - before) / seconds) == 1
+    assert set(lines(pool, "runs")) == {running, cooling}
+    assert every_copy(pool) == [running, cooling]
+    assert violations(pool) == []
 
 
 @pytest.mark.two_accounts
