@@ -6,7 +6,8 @@ from pathlib import Path
 from evrouter.ads.expression import Expression
 from evrouter.ads.long_form import parse_long_form
 from evrouter.ads.parsing import ExpressionError
-from evrouter.config.values import Values, split_list
+from evrouter.config.macro_functions import split_list
+from evrouter.config.values import Values
 from evrouter.errors import ConfigError
 
 
@@ -49,7 +50,7 @@ def _read(values: Values, name: str) -> Token:
         path=Path(folder, text("filename") or text("file") or name),
         subject=text("sub") or name,
         key=text("kid"),
-        scopes=split_list(text("scope")),
+        scopes=tuple(split_list(text("scope"))),
         lifetime=int(lifetime) if isinstance(lifetime, int | float) else None,
         owner=text("owner"),
     )

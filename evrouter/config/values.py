@@ -1,18 +1,14 @@
 """Typed reading of single settings, with an error that names the setting and its place."""
 
 import math
-import re
 from pathlib import Path
 
 from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import ExpressionError
+from evrouter.config.macro_functions import split_list
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
-
-
-def split_list(text: str | None) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^,\s]+", text or ""))
 
 
 class Values:
@@ -59,4 +55,4 @@ class Values:
         return Path(text) if text else None
 
     def names(self, name: str) -> tuple[str, ...]:
-        return split_list(self.text(name))
+        return tuple(split_list(self.text(name)))

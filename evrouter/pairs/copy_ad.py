@@ -6,8 +6,8 @@ from evrouter.ads.ad import Ad, quote
 from evrouter.ads.encoding import encode
 from evrouter.ads.job import Status
 from evrouter.config.hooks import HookType
+from evrouter.config.macro_functions import split_list
 from evrouter.config.settings import Settings
-from evrouter.config.values import split_list
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.pair import status_of
@@ -81,7 +81,7 @@ def _token_files(original: Ad, route: Route, settings: Settings) -> list[str]:
         value = route.send_idtokens.evaluate(original)
         if not isinstance(value, str) and route.send_idtokens.text.lower() != "undefined":
             raise RouteSettingError("SendIDTokens is not a string")
-        names = split_list(value if isinstance(value, str) else None)
+        names = tuple(split_list(value if isinstance(value, str) else None))
     paths = {token.name.lower(): str(token.path) for token in settings.tokens}
     if unknown := [name for name in names if name.lower() not in paths]:
         raise RouteSettingError(f"JOB_ROUTER_CREATE_IDTOKEN_NAMES does not list {unknown[0]}")

@@ -3,7 +3,7 @@
 The results are plain data, fit for JSON: bytes that are not UTF-8 are written as `\\xNN`.
 """
 
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 from evrouter.ads.ad import Ad
@@ -40,27 +40,25 @@ def explain_routes(table: RouteTable, job: JobId, ad: Ad) -> Report:
     }
 
 
-def explain_changes(table: RouteTable, route: Route, job: JobId, ad: Ad) -> Report:
+def explain_changes(
+    table: RouteTable, route: Route, job: JobId, ad: Ad, most: int | None = None
+) -> Report:
     """Each edit in order with the line that made it, up to the `error` if there is one."""
-    trace, error = traced(table, route, job, ad)
+    trace: list[Change] = []
+    error = None
+    try:
+        apply_route(table, route, job, ad, trace)
+    except TransformError as failure:
+        error = str(failure)
+    names = [field.name for field in fields(Change)]
     return {
         "route": _printable(route.name),
         "in_place": holds(route.edit_in_place, ad),
         "changes": [
-            {key: _printable(text) for key, text in asdict(change).items()} for change in trace
+            {name: _printable(getattr(change, name)) for name in names} for change in trace[:most]
         ],
         "error": _printable(error),
     }
-
-
-def traced(table: RouteTable, route: Route, job: JobId, ad: Ad) -> tuple[list[Change], str | None]:
-    """The route's edits, and the error that ended them if there is one."""
-    trace: list[Change] = []
-    try:
-        apply_route(table, route, job, ad, trace)
-    except TransformError as failure:
-        return trace, str(failure)
-    return trace, None
 
 
 def apply_route(

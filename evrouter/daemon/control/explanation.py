@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from evrouter.ads.ad import Ad
@@ -20,8 +20,8 @@ from evrouter.errors import EvrouterError
 from evrouter.pairs.copy_ad import before_claim
 from evrouter.pairs.pair import Pair, account_of
 from evrouter.pairs.situation import hooks_of
-from evrouter.routes.explain import explain_routes, traced
-from evrouter.routes.route import Route, holds
+from evrouter.routes.explain import explain_changes, explain_routes
+from evrouter.routes.route import Route
 from evrouter.routes.table import RouteTable
 from evrouter.telemetry.history import HistoryError
 from evrouter.view.store import JobStore
@@ -74,7 +74,7 @@ class Explanations:
             test["blocked"] = None if has_place else self._verdicts.why_closed(route)
             report["routes"].append(test)
         if chosen := table.route(report["route"] or ""):
-            await _add_changes(report, table, chosen, pair.job, ad)
+            _add_changes(report, table, chosen, pair.job, ad)
             if hook := hooks_of(ad, configuration.settings).hooks.get(HookType.TRANSLATE):
                 report["notes"].append(f"The changes shown leave out those of {hook.setting}")
 
@@ -121,18 +121,12 @@ class Explanations:
         return Pair(job, store.get(job))
 
 
-async def _add_changes(report: Report, table: RouteTable, route: Route, job: JobId, ad: Ad) -> None:
-    """As `explain_changes`, but a pattern that matches thousands of attributes stalls nothing."""
-    trace, error = traced(table, route, job, ad)
-    if len(trace) > _LONGEST_LIST:
+def _add_changes(report: Report, table: RouteTable, route: Route, job: JobId, ad: Ad) -> None:
+    found = explain_changes(table, route, job, ad, _LONGEST_LIST + 1)
+    if len(found["changes"]) > _LONGEST_LIST:
         report["notes"].append(f"Only the first {_LONGEST_LIST} changes are shown")
-    shown = paced(trace[:_LONGEST_LIST])
-    report["changes"] = {
-        "route": route.name,
-        "in_place": holds(route.edit_in_place, ad),
-        "changes": [asdict(each) async for each in shown if not is_secret(each.attribute)],
-        "error": error,
-    }
+    shown = [change for change in found["changes"] if not is_secret(change["attribute"])]
+    report["changes"] = found | {"changes": shown}
 
 
 def _owner(pair: Pair) -> str:

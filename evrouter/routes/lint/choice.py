@@ -9,6 +9,7 @@ from evrouter.ads.parsing import canonical
 from evrouter.ads.structure import clauses, references
 from evrouter.ads.syntax import target_as_my
 from evrouter.config.table import ConfigTable
+from evrouter.config.values import Values
 from evrouter.routes.language.parser import universe_number
 from evrouter.routes.language.statements import Assign, Command
 from evrouter.routes.lint.finding import Finding, advice
@@ -107,7 +108,7 @@ def _scope_differs(prefix: str) -> str:
 
 
 def check_hidden(config: ConfigTable, routes: Sequence[Route]) -> Iterator[Finding]:
-    if (config.get("JOB_ROUTER_ROUND_ROBIN_SELECTION") or "").lower() in ("true", "t", "1"):
+    if Values(config).flag("JOB_ROUTER_ROUND_ROBIN_SELECTION", False):
         return
     tests = [_conditions(route) for route in routes]
     for index, route in enumerate(routes):
