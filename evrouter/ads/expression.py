@@ -21,6 +21,11 @@ def forget_results() -> None:
     _rations.sandbox.close()
 
 
+def owners_wait(ad: Ad | None) -> float:
+    """The seconds for which a job must be left alone, after costly expressions of its owner's."""
+    return _rations.wait_for(ad) if ad else 0
+
+
 class Expression:
     """An expression that sees one ad as `MY`, as `TARGET` and unprefixed.
 
@@ -66,9 +71,7 @@ class Expression:
         return self.value(ad).scalar
 
     def holds(self, ad: Ad) -> bool:
-        """Whether the value is true, or a number other than zero."""
-        scalar = self.value(ad).scalar
-        return bool(scalar) and not isinstance(scalar, str)
+        return self.value(ad).is_true
 
     def value(self, ad: Ad) -> Value:
         if self._attribute:

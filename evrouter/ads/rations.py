@@ -1,6 +1,7 @@
-"""How much time a job's owner may have the router spend on expressions that could explode.
+"""How much of the router's time a job's owner may take with expressions that could explode.
 
 The caller waits for each evaluation, so a limit on one alone would not do: a user has many jobs.
+An owner who has taken more than their share is in debt, and their jobs wait until it is paid off.
 """
 
 import logging
@@ -14,38 +15,47 @@ from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY, Value
 
 log = logging.getLogger(__name__)
 
-# All in seconds of CPU. What any sound expression needs is not counted.
+# All in seconds of CPU. What any ordinary expression needs is not counted.
 _FREE, _FREE_FOR_EACH_BYTE = 0.002, 1e-7
-_FULL_RATION, _REFILL_EACH_SECOND = 1.0, 0.01
-# Each look at a job gets this much, so that an owner's bad jobs do not spoil their good ones.
-_FOR_EACH_LOOK = 0.02
+_FOR_ONE_AD = 1.0
+_CREDIT, _SHARE = 1.0, 0.25
+# Work that cannot wait, such as the answer to a command, can run up a debt past this.
+_DEEP_DEBT, _FOR_ONE_AD_IN_DEEP_DEBT = 4.0, 0.02
 _BETWEEN_WARNINGS = 60
 
 
 class Rations:
     def __init__(self) -> None:
         self.sandbox = Sandbox()
-        self._left: dict[str | None, tuple[float, float]] = {}  # by owner: how much, and when
+        self._full_at: dict[str | None, float] = {}  # by owner: when all credit is restored
         self._quiet_until: dict[str | None, float] = {}
         self._last_ad: Ad | None = None
+        self._left_for_it = 0.0
+
+    def wait_for(self, ad: Ad) -> float:
+        """The seconds until this job's owner is out of debt."""
+        return self._debt(ad.string("Owner")) / _SHARE if self._full_at else 0
 
     def evaluate(self, native: str, members: str, ad: Ad) -> Value:
-        owner, now = ad.string("Owner"), time.monotonic()
-        left, since = self._left.get(owner, (_FULL_RATION, now))
-        left = min(left + (now - since) * _REFILL_EACH_SECOND, _FULL_RATION)
+        owner = ad.string("Owner")
         if ad is not self._last_ad or not ad:
-            self._last_ad, left = ad, max(left, _FOR_EACH_LOOK)
-        if left < _FREE:
+            is_deep = self._debt(owner) > _DEEP_DEBT
+            self._last_ad = ad
+            self._left_for_it = _FOR_ONE_AD_IN_DEEP_DEBT if is_deep else _FOR_ONE_AD
+        if self._left_for_it < _FREE:
             return TOO_COSTLY
         free = _FREE + _FREE_FOR_EACH_BYTE * (len(native) + len(members))
-        value, used = self.sandbox.evaluate(native, members, free + left)
-        self._left[owner] = (max(left - max(used - free, 0), 0), now)
-        if value is TOO_COSTLY and now > self._quiet_until.get(owner, 0):
-            self._quiet_until[owner] = now + _BETWEEN_WARNINGS
-            log.warning(
-                "`%s` is an error for a job of %s: %s",
-                excerpt(native),
-                one_line(owner or "an unknown owner"),
-                WHY_TOO_COSTLY,
-            )
+        started = time.monotonic()
+        value, used = self.sandbox.evaluate(native, members, free + self._left_for_it)
+        if used > free:
+            self._left_for_it -= used - free
+            full_at = max(self._full_at.get(owner, 0), started)
+            self._full_at[owner] = full_at + (used - free) / _SHARE
+        if value is TOO_COSTLY and started > self._quiet_until.get(owner, 0):
+            self._quiet_until[owner] = started + _BETWEEN_WARNINGS
+            whose = one_line(owner or "an unknown owner")
+            log.warning("`%s` fails for a job of %s: %s", excerpt(native), whose, WHY_TOO_COSTLY)
         return value
+
+    def _debt(self, owner: str | None) -> float:
+        return max((self._full_at.get(owner, 0) - time.monotonic()) * _SHARE - _CREDIT, 0)

@@ -15,6 +15,11 @@ class Value(NamedTuple):
     native: str
     """In the native syntax, as `$EVAL` pastes it. Empty for a string."""
 
+    @property
+    def is_true(self) -> bool:
+        """True, or a number other than zero."""
+        return bool(self.scalar) and not isinstance(self.scalar, str)
+
 
 ERROR = Value(None, "error", "error")
 UNDEFINED_VALUE = Value(None, "undefined", "undefined")

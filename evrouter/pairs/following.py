@@ -10,10 +10,11 @@ from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.inherited_policy import edits_to_pass_on
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.mirror import outdated_values
-from evrouter.pairs.pair import is_being_made, is_sandboxed, status_of
+from evrouter.pairs.pair import is_being_made, is_released_by_user, is_sandboxed, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.userlog.events import Kind
 
+_RELEASED = "the job was released while its copy was held, and gets a new copy"
 # A completed copy's original stays running until it has been finalized.
 _FOLLOWED_AS: dict[int | None, Status] = {
     Status.IDLE: Status.IDLE,
@@ -26,6 +27,10 @@ _FOLLOWED_AS: dict[int | None, Status] = {
 
 
 def follow(now: Situation, original: Ad, copy: Ad) -> steps.Step:
+    is_held = status_of(copy) == Status.HELD and not is_being_made(copy)
+    if is_held and now.pair.copy_id and is_released_by_user(original):
+        # The copy may have been released too, which we have yet to see.
+        return steps.RemoveCopy(now.pair.copy_id, _RELEASED, f"JobStatus == {Status.HELD}")
     if step := _pass_on_policy(now, original, copy) or _catch_up(now, original, copy):
         return step
     step = policy.enforce(now, original)
@@ -54,13 +59,18 @@ def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
     return steps.Conclude(Ending(Outcome.COMPLETED))
 
 
-def removal_by_policy(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:
-    """A rule that removed the copy may be meant for the job, which must then not run again."""
+def after_removal(now: Situation, original: Ad, copy: Ad) -> steps.Step:
+    # A rule that removed the copy may be meant for the job, which must then not run again.
     latest = original.copy()
     for name, value in outdated_values(now, original, copy).items():
         latest[name] = value
-    step = policy.enforce(now, latest)
-    return step if isinstance(step, steps.RemoveOriginal) else None
+    if isinstance(step := policy.enforce(now, latest), steps.RemoveOriginal):
+        return step
+    if is_released_by_user(original):
+        return steps.Conclude(Ending(Outcome.HELD, _RELEASED))
+    why = copy.string("RemoveReason") or "it has left the queue"
+    ending = Ending(Outcome.COPY_REMOVED, f"copy {now.pair.copy_id} was removed: {why}")
+    return steps.Conclude(ending)
 
 
 def _pass_on_policy(now: Situation, original: Ad, copy: Ad) -> steps.Step | None:

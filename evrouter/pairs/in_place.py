@@ -4,6 +4,7 @@ import msgspec
 
 from evrouter.ads.ad import UNDEFINED, Ad, quote
 from evrouter.ads.edit import EditStage, fits_an_edit
+from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import canonical
 from evrouter.ads.syntax import ATTRIBUTE_NAME
 from evrouter.config.hooks import HookType
@@ -15,7 +16,8 @@ from evrouter.pairs.foreign_values import IMMUTABLE, may_set
 from evrouter.pairs.situation import Situation
 from evrouter.routes.candidate import why_not_candidate
 
-_REQUIREMENTS = "Requirements"
+_REQUIREMENTS = Expression("Requirements")
+_UNSET = ("false", UNDEFINED)
 EDIT_IS_OVER = EditStage({attr.PENDING_EDIT: UNDEFINED})
 
 
@@ -51,36 +53,24 @@ def changes(original: Ad, edited: Ad, *, from_hook: bool) -> dict[str, str]:
     return values
 
 
-def with_requirements(changes: dict[str, str], original: Ad) -> dict[str, str]:
-    """`changes`, and the job's Requirements as they are, so that `edit_stages` shuts it off."""
-    value = original.get(_REQUIREMENTS)
-    if len(changes) == 1 or _REQUIREMENTS in Ad.of(changes) or not value or not fits_an_edit(value):
-        return changes
-    return changes | {_REQUIREMENTS: value}
-
-
-def edit_stages(changes: dict[str, str], router: str) -> list[EditStage]:
-    """Several attributes cannot be set in one transaction, so the job first gets a list of them.
-
-    It matches no machine from the first write to the last.
-    """
+def edit_stages(changes: dict[str, str], original: Ad, router: str) -> list[EditStage]:
+    """Several attributes cannot be set in one transaction, so the job first gets a list of them."""
     if len(changes) == 1:
         return [EditStage(changes)]
     # Hexadecimal, because long form cannot write every string inside another.
-    journal = msgspec.json.encode(changes).hex()
-    others, requirements = in_order(changes)
-    return [
-        EditStage({attr.PENDING_EDIT: quote(f"{router}:{journal}")}),
-        EditStage(dict.fromkeys(requirements.values, "false")),
-        others,
-        requirements,
-        EDIT_IS_OVER,
-    ]
+    journal = {attr.PENDING_EDIT: quote(f"{router}:{msgspec.json.encode(changes).hex()}")}
+    return [EditStage(journal), *gate_last(changes, original), EDIT_IS_OVER]
 
 
-def in_order(changes: dict[str, str]) -> tuple[EditStage, EditStage]:
-    last = {k: v for k, v in changes.items() if k.lower() == _REQUIREMENTS.lower()}
-    return EditStage({k: v for k, v in changes.items() if k not in last}), EditStage(last)
+def gate_last(changes: dict[str, str], original: Ad) -> list[EditStage]:
+    """Sites hold a job back by its Requirements, which must not let it start half edited."""
+    reached = set(_REQUIREMENTS.attributes(original))
+    stages = [EditStage({}) for _ in range(3)]
+    for name, value in changes.items():
+        is_mark = name.lower() in reached and (original.get(name) or "false").lower() in _UNSET
+        place = 1 if name.lower() == "requirements" else 2 if is_mark else 0
+        stages[place].values[name] = value
+    return stages
 
 
 def pending_edit(ad: Ad, router: str) -> dict[str, str] | None:

@@ -5,13 +5,16 @@ from evrouter.ads.edit import fits_an_edit
 from evrouter.ads.parsing import canonical
 
 _NAMES = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
+_NO_RELEASE = (("PeriodicRelease", UNDEFINED),)
 
 # Each expression's name, and the original's value when the copy was last given it.
 Inherited = tuple[tuple[str, str], ...]
 
 
 def inherited_from(original: Ad) -> Inherited:
-    return tuple((name, value) for name in _NAMES if (value := original.get(name)))
+    found = tuple((name, value) for name in _NAMES if (value := original.get(name)))
+    # A hold or a removal that is added later works on the original, but a release needs the copy.
+    return found if "PeriodicRelease" in original else found + _NO_RELEASE
 
 
 def edits_to_pass_on(inherited: Inherited, original: Ad, copy: Ad) -> dict[str, str]:

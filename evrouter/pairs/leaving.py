@@ -12,6 +12,8 @@ from evrouter.pairs.pair import Claim, claim_of, is_released, status_of, stays_w
 from evrouter.pairs.situation import Situation
 from evrouter.pairs.steps import Purpose
 
+_UNFINISHED = f"JobStatus != {Status.COMPLETED}"
+
 
 def next_step(now: Situation, ending: Ending) -> steps.Step:
     pair, original = now.pair, now.pair.original
@@ -59,7 +61,7 @@ def _end_copy(
             return _leave_in_queue(Purpose.KEEP_COPY, copy_id, "true")
         reason = f"the job router has ended the job: {ending.outcome}"
         may_resume = ending.outcome is Outcome.HELD and claimed is not None
-        return steps.RemoveCopy(copy_id, reason, unless_completed=may_resume)
+        return steps.RemoveCopy(copy_id, reason, _UNFINISHED if may_resume else None)
     # A job that could run again waits until its copy has stopped.
     if pair.copy_may_run and pair.original and status_of(pair.original) != Status.REMOVED:
         hold_event = claimed and restoring.log_hold(now, claimed)

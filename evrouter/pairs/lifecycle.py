@@ -58,8 +58,6 @@ def _while_claimed(now: Situation, original: Ad) -> steps.Step:
         if copy and status_of(copy) == Status.COMPLETED:
             return steps.Rest()  # its work is done, and must not be thrown away
         return _end(Outcome.HELD, original.string("HoldReason"))
-    if pair.is_released_alone:
-        return _end(Outcome.HELD, "it was released while its copy was held, and gets a new copy")
     if copy is None:
         if memory.stage >= Stage.SUBMITTED and memory.chosen_at:
             return _end(Outcome.COPY_REMOVED, "the copy was removed as soon as it was submitted")
@@ -69,9 +67,7 @@ def _while_claimed(now: Situation, original: Ad) -> steps.Step:
             return steps.Translate()
         return steps.Submit()
     if pair.copy_gone or status_of(copy) == Status.REMOVED:
-        why = copy.string("RemoveReason") or "it has left the queue"
-        removal = following.removal_by_policy(now, original, copy)
-        return removal or _end(Outcome.COPY_REMOVED, f"copy {pair.copy_id} was removed: {why}")
+        return following.after_removal(now, original, copy)
     made_here = memory.chosen_at and memory.stage >= Stage.SUBMITTED
     if is_being_made(copy) and not made_here and not copy.is_defined("StageInFinish"):
         return _end(Outcome.ABANDONED, "the submit was cut short before the copy was complete")

@@ -47,8 +47,9 @@ class Memory:
     in_place: bool = False
     chosen_at: float = 0
     translated: Ad | None = None
-    # For an edit in place: the ad that the translate hook was given.
-    untranslated: Ad | None = None
+    # For an edit in place: the job as the hook or the route first saw it. A second try starts from
+    # this too, so that it neither applies the route twice nor undoes a user's edit.
+    unedited: Ad | None = None
     submit_alone: bool = False
     inherited_policy: Inherited = ()
     # Why the finished copy could not be finalized, until the original has been held for it.
@@ -60,7 +61,7 @@ class Memory:
     logged: Kind | None = None
     # False where an event may be in the logs without our knowing.
     knows_logs: bool = False
-    log_has_failed: bool = False
+    log_has_worked: bool = False
     # Written values that the schedd stored in another form, and that must not be written for ever.
     altered: dict[str, str] = field(default_factory=dict)
 

@@ -59,6 +59,14 @@ def is_held_by_user(ad: Ad) -> bool:
     return ad.integer("HoldReasonCode") == _HELD_BY_USER
 
 
+def is_released_by_user(original: Ad) -> bool:
+    """Whether `condor_release` has ended a hold that came from the copy."""
+    # It deletes the code, which a router's own release does not.
+    if "HoldReasonCode" in original:
+        return False
+    return status_of(original) == Status.IDLE and original.is_true(attr.HOLD_COPIED)
+
+
 def is_spooling(ad: Ad) -> bool:
     return status_of(ad) == Status.HELD and ad.integer("HoldReasonCode") == _SPOOLING
 
@@ -101,16 +109,3 @@ class Pair:
         # `condor_hold` of the original leaves the flag as it is. In doubt, the job stays held.
         codes = ("HoldReasonCode", "LastHoldReasonCode")
         return copy is not None and _HELD_BY_USER in map(copy.integer, codes)
-
-    @property
-    def is_released_alone(self) -> bool:
-        """Whether a user has released an original whose copy is still held."""
-        original, copy = self.original, self.copy
-        return (
-            original is not None
-            and copy is not None
-            and (status_of(original), status_of(copy)) == (Status.IDLE, Status.HELD)
-            and original.is_true(attr.HOLD_COPIED)
-            # `condor_release` deletes this, which a router's own release does not.
-            and "HoldReasonCode" not in original
-        )

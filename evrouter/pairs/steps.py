@@ -118,7 +118,7 @@ class Log:
 class RemoveCopy:
     job: JobId
     reason: str
-    unless_completed: bool
+    only_if: str | None
 
 
 @dataclass(slots=True)

@@ -3,8 +3,9 @@
 from evrouter.ads.ad import Ad, quote
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
+from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.routes.language.interpreter import Change, Interpreter
-from evrouter.routes.language.statements import Statement, TransformError
+from evrouter.routes.language.statements import Statement, Transform, TransformError
 from evrouter.routes.remaps import remapped
 from evrouter.routes.route import GRID_UNIVERSE, Route
 from evrouter.routes.table import RouteTable
@@ -96,12 +97,8 @@ def routed_ad(
                 interpreter.put(_RESET, name, text)
         _set_universe(interpreter, route, routed, sandboxed)
 
-    for transform in table.pre_route:
-        if not transform.requirements or transform.requirements.holds(routed):
-            interpreter.run(transform.body)
-    interpreter.run(route.transform.body)
-    for transform in table.post_route:
-        if not transform.requirements or transform.requirements.holds(routed):
+    for transform in (*table.pre_route, route.transform, *table.post_route):
+        if transform is route.transform or _applies(transform, routed):
             interpreter.run(transform.body)
     interpreter.finish()
 
@@ -111,6 +108,13 @@ def routed_ad(
         interpreter.put(_MARK, "RouteName", quote(route.name))
         interpreter.put(_MARK, "RoutedToJobId", None)
     return routed
+
+
+def _applies(transform: Transform, ad: Ad) -> bool:
+    verdict = transform.requirements.value(ad) if transform.requirements else None
+    if verdict is TOO_COSTLY:
+        raise TransformError(transform.where, f"REQUIREMENTS: {WHY_TOO_COSTLY}")
+    return verdict is None or verdict.is_true
 
 
 def _set_universe(interpreter: Interpreter, route: Route, ad: Ad, sandboxed: bool) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from evrouter.ads.ad import Ad
 from evrouter.ads.expression import Expression
 from evrouter.ads.parsing import ExpressionError
+from evrouter.ads.value import TOO_COSTLY
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -61,9 +62,14 @@ class RouteTable:
         """Every route that would take the job, in order, whether or not it has room."""
         if self.source_constraint and not self.source_constraint.holds(ad):
             return []
-        return [
-            route for route in self.routes if not route.requirements or route.requirements.holds(ad)
-        ]
+        found = []
+        for route in self.routes:
+            verdict = route.requirements.value(ad) if route.requirements else None
+            if verdict is TOO_COSTLY:
+                break  # it may be the right route, so no later one may have the job
+            if verdict is None or verdict.is_true:
+                found.append(route)
+        return found
 
     def varies_with_time(self, ad: Ad) -> bool:
         """Whether `matching` can change while the job does not."""

@@ -4,7 +4,6 @@ Text that may come from a job travels as bytes, since it need not be UTF-8.
 """
 
 import struct
-from enum import Enum, auto
 
 import msgspec
 
@@ -67,17 +66,12 @@ class Flush(msgspec.Struct, tag=True):
     edits: list[JobEdit]
 
 
-class Removal(Enum):
-    PLAIN = auto()
-    UNLESS_COMPLETED = auto()  # costs the schedd a scan of its queue
-    FORCED = auto()
-
-
 class Remove(msgspec.Struct, tag=True):
     address: Address
     jobs: list[JobId]
     reason: str
-    how: Removal
+    force: bool
+    only_if: str | None  # costs the schedd a scan of its queue
 
 
 class Submit(msgspec.Struct, tag=True):

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 # A call that scans the whole queue is followed by a rest this many times as long.
 SCAN_REST = 4
 _DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
+# Of a removal: its reason, whether it is forced, and its condition.
+_Manner = tuple[str, bool, str | None]
 
 
 class UnreachableError(EvrouterError):
@@ -110,10 +112,10 @@ class ScheddLink:
         return self._later_edits[owner](edit)
 
     def remove(
-        self, job: JobId, reason: str, how: calls.Removal = calls.Removal.PLAIN
+        self, job: JobId, reason: str, *, force: bool = False, only_if: str | None = None
     ) -> asyncio.Future[None]:
-        scans = how is calls.Removal.UNLESS_COMPLETED
-        return (self._guarded_removals if scans else self._removals)((job, reason, how))
+        removals = self._guarded_removals if only_if else self._removals
+        return removals((job, (reason, force, only_if)))
 
     async def flush(self, edits: list[calls.JobEdit]) -> list[JobId]:
         return await self.call(lambda address: calls.Flush(address, edits), list[JobId], "edit")
@@ -121,12 +123,12 @@ class ScheddLink:
     async def _edit(self, lane: str, edits: list[calls.JobEdit]) -> list[str | None]:
         return await self.call(lambda address: calls.Edit(address, edits), list[str | None], lane)
 
-    async def _remove(self, lane: str, removals: list[tuple[JobId, str, calls.Removal]]) -> None:
-        groups: defaultdict[tuple[str, calls.Removal], list[JobId]] = defaultdict(list)
-        for job, reason, how in removals:
-            groups[reason, how].append(job)
-        for (reason, how), jobs in groups.items():
-            call = partial(calls.Remove, jobs=jobs, reason=reason, how=how)
+    async def _remove(self, lane: str, removals: list[tuple[JobId, _Manner]]) -> None:
+        groups: defaultdict[_Manner, list[JobId]] = defaultdict(list)
+        for job, manner in removals:
+            groups[manner].append(job)
+        for (reason, force, only_if), jobs in groups.items():
+            call = partial(calls.Remove, jobs=jobs, reason=reason, force=force, only_if=only_if)
             await self.call(call, type(None), lane)
 
     def _probe_unawaited(self) -> None:

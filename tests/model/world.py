@@ -183,8 +183,8 @@ class Router:
                     memory.ending = Ending(Outcome.REROUTED)
             case steps.Log(kind):
                 schedd.append_event(kind, once=not memory.knows_logs)
-            case steps.RemoveCopy(job, _, unless_completed):
-                if not (unless_completed and job in schedd.copies(COMPLETED)):
+            case steps.RemoveCopy(job, _, only_if) if job in schedd.ads:
+                if Expression(only_if or "true").holds(schedd.ads[job]):
                     schedd.remove(job)
             case steps.RemoveOriginal(force=True):
                 if (

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.hooks import ECHO_AD, add_hooks, lines
 from tests.support.routing import (
+    NO_QUEUE_LOG,
     ROUTES,
     copy_of,
     events,
@@ -117,14 +118,38 @@ def test_an_edit_in_place_keeps_what_the_user_edited_during_the_hook(make_pool, 
     assert (ad["RequestMemory"], ad.get("Mine")) == (4000, 1)
 
 
-def test_a_job_can_match_nothing_while_it_is_half_edited(make_pool, start_router):
-    pool = make_pool(ROUTES + route("edit", 'EditJobInPlace = true\nSET Want "done"\nSET Site 1'))
+def test_the_mark_that_a_job_waits_for_is_written_last(make_pool, start_router):
+    edit = 'EditJobInPlace = true\nSET Mark 1\nSET Requirements Mark == 1\nSET Want "done"'
+    pool = make_pool(ROUTES + route("edit", edit))
     start_router(pool)
-    [original] = pool.submit(job("edit", extra='requirements = MY.Want == "done"'))
-    wait_for(pool, original, Site=1, EvrouterPendingEdit=None)
-    wait_until(lambda: pool.job(original)["Requirements"] is not False)
+    [original] = pool.submit(job("edit", extra="requirements = MY.Mark isnt undefined"))
+    wait_for(pool, original, Mark=1, EvrouterPendingEdit=None)
     log = (pool.dir / "spool/job_queue.log").read_text().partition("EvrouterPendingEdit")[2]
-    writes = [line.split(" ", 3)[2:] for line in log.splitlines() if f"103 {original} " in line]
-    assert writes[0] == ["Requirements", "false"]
-    assert {name for name, _ in writes[1:3]} == {"Want", "Site"}
-    assert writes[3][0] == "Requirements" and "MY.Want" in writes[3][1]
+    written = [line.split()[2] for line in log.splitlines() if line.startswith(f"103 {original} ")]
+    assert written[:3] == ["Want", "Requirements", "Mark"]
+
+
+def test_an_edit_that_a_schedds_restart_cuts_short_is_applied_once(make_pool, start_router):
+    filler = "".join(f"SET Filler{n} {n}\n" for n in range(400))
+    edit = f'EditJobInPlace = true\nEVALSET Twice Twice * 2\n{filler}SET Want "done"'
+    pool = make_pool(ROUTES + route("edit", edit))
+    start_router(pool)
+    [original] = pool.submit(job("edit", extra="+Twice = 1"))
+    wait_until(lambda: "Filler5 " in (pool.dir / "spool/job_queue.log").read_text())
+    pool.restart_schedd(kill=True)
+    ad = wait_for(pool, original, Want="done", Filler399=399, EvrouterPendingEdit=None)
+    assert ad["Twice"] == 2
+
+
+@pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_releasing_originals_and_copies_together_keeps_the_copies(make_pool, start_router, source):
+    limits = "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE = 100\nJOB_ROUTER_POLLING_PERIOD = 1\n"
+    pool = make_pool(ROUTES + limits + source)
+    start_router(pool)
+    originals = pool.submit(job(), count=100)
+    wait_until(lambda: len(every_copy(pool)) == len(originals))
+    pool.run("condor_hold", "-constraint", "isString(RoutedBy)")
+    wait_until(lambda: len(pool.jobs("JobStatus == 5")) == 2 * len(originals))
+    pool.run("condor_release", "-all")
+    wait_until(lambda: len(pool.jobs("HoldCopiedFromTargetJob =?= false")) == len(originals))
+    assert every_copy(pool) == sorted(originals)

@@ -48,6 +48,15 @@ def test_a_limit_that_a_user_lifts_is_lifted_on_the_copy_unless_the_route_set_it
     assert "ImageSize < 0" in pool.job(copy)["PeriodicHold"]
 
 
+def test_a_periodic_release_that_is_added_later_releases_the_copy(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    start_router(pool)
+    [original] = pool.submit(job(extra="periodic_hold = isString(RoutedBy) && NumHolds =!= 1"))
+    copy = wait_for(pool, original, JobStatus=5)["RoutedToJobId"]
+    pool.run("condor_qedit", original, "PeriodicRelease=true", user=pool.users[0])
+    wait_for(pool, original, JobStatus=1, RoutedToJobId=copy)
+
+
 @pytest.mark.parametrize(("action", "status"), [("REMOVE", 3), ("RELEASE", 4)])
 def test_policy_reaches_a_job_that_is_held_with_its_finished_copy(
     make_pool, start_router, action, status

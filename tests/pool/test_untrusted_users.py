@@ -238,20 +238,33 @@ def test_odd_attributes_harm_neither_the_daemon_nor_other_users(make_pool, start
 
 
 def test_expressions_that_explode_stop_no_job(make_pool, start_router):
-    sized = route("sized", "EVALSET Size A0") + route("picky", requirements="A0 > 0 && Picky")
-    pool = make_pool(ROUTES + sized)
+    pool = make_pool(ROUTES + route("sized", "EVALSET Size A0\nMaxJobs = 900\nMaxIdleJobs = 900"))
     user, other = pool.users[:2]
     router = start_router(pool)
-    bombs = ["".join(f"+{k} = {v}\n" for k, v in bomb.items()) for bomb in BOMBS.values()]
-    for bomb in bombs:
-        flood = pool.submit(job(extra=bomb + "+HookKeyword = A0\n+Picky = true"), user, count=5)
-    [failing] = pool.submit(job("sized", extra=bombs[-1]), user)
-    sound = job("sized", extra='+A0 = size(regexps("b+", "abbc", "\\0"))')
-    for each in (other, user):
-        assert pool.job(copy_of(pool, pool.submit(sound, each)[0]))["Size"] == 2
+    bomb = f"+A0 = {BOMBS['replaceAll']['A0']}\n"
+    [failing] = pool.submit(job("sized", extra=bomb), user)
     assert "too much time" in wait_until(lambda: pool.job(failing).get("EvrouterReason"))
-    assert "too much time" in router.cli("explain", flood[0]).stdout
+    [unmatched] = pool.submit(job(extra=f"{bomb}+Want = A0"), user)
+    assert "too much time" in router.cli("explain", unmatched).stdout
     assert "too much time" in router.log
+    sound = job("sized", extra='+A0 = size(regexps("b+", "abbc", "\\0"))')
+    assert pool.job(copy_of(pool, pool.submit(sound, user)[0]))["Size"] == 2
+    # These would keep the router busy for a quarter of an hour.
+    pool.submit(job("sized", extra=bomb), user, count=500)
+    pool.submit(job(extra=f"{bomb}+Want = A0"), user, count=500)
+    copy_of(pool, pool.submit(sound, other, count=20)[-1])
+
+
+def test_slow_but_sound_expressions_have_their_true_value_in_a_burst(make_pool, start_router):
+    slow = '!regexp("[^ ]+[.]sif", Inputs)'
+    shared = f"JOB_ROUTER_TRANSFORM_T @=end\nREQUIREMENTS {slow}\nSET Seen true\n@end\n"
+    pool = make_pool(f"{ROUTES}JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES = T\n{shared}")
+    start_router(pool)
+    files = ",".join(f"/data/run$(Process)/input_file_{n}.if" for n in range(150))
+    originals = pool.submit(job(extra=f'+Inputs = "{files}"'), count=40)
+    wait_until(lambda: len(every_copy(pool)) == len(originals), 120)
+    assert len(pool.jobs("Seen")) == len(originals)
+    assert pool.jobs("EvrouterFailures > 0") == []
 
 
 def test_a_route_does_not_take_a_hooks_word_for_the_owner(make_pool, start_router):

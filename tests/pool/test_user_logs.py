@@ -7,7 +7,7 @@ import htcondor2
 import pytest
 
 from deploy.pool.releases import major_version
-from tests.support.routing import ROUTES, events, finished, job, wait_for
+from tests.support.routing import ROUTES, copy_of, events, finished, job, wait_for
 from tests.support.waiting import wait_until
 
 
@@ -74,6 +74,10 @@ def test_a_log_that_cannot_be_written_is_reported_and_stops_nothing(make_pool, s
     assert secret.read_text() == ""
     assert not (pool.home(pool.users[1]) / "x").exists()
     assert "terminate event not written" in router.log
+    [idle] = pool.submit(job(extra='log =\nleave_in_queue = true\n+UserLog = "/nonexistent/log"'))
+    copy_of(pool, idle)
+    pool.run("condor_rm", idle)
+    wait_for(pool, idle, Managed="Schedd")
 
 
 def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, start_router):

@@ -7,12 +7,12 @@ import pytest
 
 from evrouter.ads import expression, syntax
 from evrouter.ads.ad import Ad, quote
-from evrouter.ads.expression import Expression
+from evrouter.ads.expression import Expression, owners_wait
 from evrouter.ads.rations import Rations
 from evrouter.ads.sandbox import Sandbox
 from evrouter.ads.value import TOO_COSTLY
-from evrouter.routes.explain import explain_routes
-from evrouter.routes.rewrite import TransformError, routed_ad
+from evrouter.routes.explain import apply_route, explain_routes
+from evrouter.routes.rewrite import TransformError
 from evrouter.routes.table import build_table
 from tests.routes.support import JOB_ID, one_route
 from tests.support.bombs import BOMBS, chain, nested
@@ -48,15 +48,28 @@ def test_an_explosion_is_stopped_and_the_owners_next_job_is_served(bomb, asked):
     assert MATCH.holds(owned("ann", {"Site": quote(f"a {bomb}")}))
 
 
-def test_many_explosions_share_their_owners_ration(asked):
-    for _ in range(10):
+def test_one_look_at_a_job_has_one_explosion_and_debts_make_only_the_owner_wait(asked):
+    bob = owned("bob", BOMBS["replaceAll"])
+    for _ in range(12):
         ad = owned("ann", BOMBS["replaceAll"])
         assert all(Expression(f"A0 + {route}").value(ad) is TOO_COSTLY for route in range(50))
-    Expression("A0").value(owned("bob", BOMBS["replaceAll"]))
-    first, *later, bobs = asked
-    assert first > 1 and bobs > 1
-    assert max(later) < 0.1
-    assert len(later) < 50
+    assert len(asked) == 12
+    assert asked[0] > 1 > 0.1 > min(asked)
+    assert owners_wait(ad) > 0 == owners_wait(bob)
+
+
+def test_no_later_route_gets_a_job_that_an_earlier_one_could_not_test():
+    routes = {"JOB_ROUTER_ROUTE_NAMES": "Main Rest", "JOB_ROUTER_ROUTE_Rest": "REQUIREMENTS true"}
+    table = build_table(one_route("REQUIREMENTS A0 > 0", **routes))
+    assert [route.name for route in table.matching(owned("ann", {}))] == ["Rest"]
+    assert table.matching(owned("ann", BOMBS["replaceAll"])) == []
+
+
+def test_a_transform_that_could_not_be_tested_fails_the_route():
+    shared = {"JOB_ROUTER_TRANSFORM_T": "REQUIREMENTS A0 > 0\nSET X 1"}
+    table = build_table(one_route("", JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES="T", **shared))
+    with pytest.raises(TransformError, match="too much time or memory"):
+        apply_route(table, table.routes[0], JOB_ID, owned("ann", BOMBS["replaceAll"]))
 
 
 def test_sound_expressions_have_the_same_value_in_the_sandbox(asked):
@@ -100,7 +113,7 @@ def test_a_sandbox_that_was_killed_costs_no_result():
 def test_a_route_fails_rather_than_use_a_value_that_was_not_computed(line):
     table, ad = build_table(one_route(line)), owned("ann", BOMBS["replaceAll"])
     with pytest.raises(TransformError, match="too much time or memory"):
-        routed_ad(table, table.routes[0], JOB_ID, ad, in_place=False, sandboxed=False)
+        apply_route(table, table.routes[0], JOB_ID, ad)
 
 
 def test_explain_names_the_cause():

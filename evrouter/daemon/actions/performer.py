@@ -27,7 +27,7 @@ from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import account_of, is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit, Removal
+from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
 from evrouter.schedd.workers import CallError
 
 Result = TypeVar("Result")
@@ -79,13 +79,11 @@ class Performer:
                 await self._owners.run_hook(hook, now, lambda: copy_input(copy))
             case steps.Log():
                 await self._logs.write(step, now, original)
-            case steps.RemoveCopy(job, reason, unless_completed):
-                how = Removal.UNLESS_COMPLETED if unless_completed else Removal.PLAIN
-                await destination.link.remove(job, reason, how)
+            case steps.RemoveCopy(job, reason, only_if):
+                await destination.link.remove(job, reason, only_if=only_if)
                 await destination.look_closely(job, attr.ROUTED_BY, unless_status=Status.REMOVED)
             case steps.RemoveOriginal(reason, force):
-                how = Removal.FORCED if force else Removal.PLAIN
-                await source.link.remove(pair.job, one_line(reason), how)
+                await source.link.remove(pair.job, one_line(reason), force=force)
                 await source.look_closely(pair.job, attr.MANAGED, unless_status=Status.REMOVED)
             case steps.AwaitExit(job, of_copy=True):
                 await destination.look_closely(job, attr.ROUTED_BY)

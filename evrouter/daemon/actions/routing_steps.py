@@ -1,11 +1,11 @@
 """Carry out the steps that apply a route: translate, submit, and edit in place."""
 
 from collections.abc import Callable
-from functools import partial
 
 from evrouter.ads.ad import UNDEFINED, Ad
 from evrouter.ads.edit import EditStage
 from evrouter.ads.encoding import encode
+from evrouter.ads.expression import owners_wait
 from evrouter.ads.job import Status
 from evrouter.concurrency.batcher import Batcher
 from evrouter.concurrency.pacing import paced
@@ -63,7 +63,7 @@ class RoutingSteps:
         if outcome.fault:
             return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {outcome}")
         now.memory.translated = with_identity_of(original, result.printed)
-        now.memory.untranslated = original if now.memory.in_place else None
+        now.memory.unedited = original if now.memory.in_place else None
         return None
 
     async def submit(self, now: Situation, original: Ad, route: Route) -> Ending | None:
@@ -71,6 +71,8 @@ class RoutingSteps:
         memory.inherited_policy = inherited_from(original)
         try:
             copy = await self._new_copy(now, original, route)
+            if copy is None:
+                return None
             calls = await self._owners.calls_for(original)
             copy_id = await calls.submit(copy, alone=memory.submit_alone)
         except (CallError, SharedSubmitError, UnreachableError) as error:
@@ -83,26 +85,16 @@ class RoutingSteps:
             await destination.audit()  # we may be reading another schedd's log
         return self._submitted(now)
 
-    async def edit_in_place(self, now: Situation, original: Ad, route: Route) -> Ending:
+    async def edit_in_place(self, now: Situation, original: Ad, route: Route) -> Ending | None:
         job, translated, source = now.pair.job, now.memory.translated, self._queues.source
+        original = now.memory.unedited or original
         # The place is kept for a polling period: that is the brake which MaxIdleJobs puts on edits.
         hold_until = now.now + now.settings.polling_period
         try:
-            table = self._configuration.table
-            edited = await self._apply(
-                partial(
-                    routed_ad,
-                    table,
-                    route,
-                    job,
-                    translated or original,
-                    in_place=True,
-                    sandboxed=False,
-                )
-            )
-            # Not against the job as it is now: that would undo a user's edits during the hook.
-            before = now.memory.untranslated or original
-            changes = in_place.changes(before, edited, from_hook=translated is not None)
+            edited = await self._routed(now, route, translated or original, sandboxed=False)
+            if edited is None:
+                return None
+            changes = in_place.changes(original, edited, from_hook=translated is not None)
         except EvrouterError as error:
             return Ending(Outcome.SUBMIT_FAILED, str(error))
         if not changes:
@@ -115,11 +107,9 @@ class RoutingSteps:
             await source.catch_up(job)
             return refusal
 
-        # An owner may lack the right to write Requirements.
-        values = changes if translated else in_place.with_requirements(changes, original)
-        if refusal := await write(in_place.edit_stages(values, now.settings.name)):
-            for stage in in_place.in_order({k: original.get(k) or UNDEFINED for k in values}):
-                await write([stage])
+        now.memory.unedited = original
+        if refusal := await write(in_place.edit_stages(changes, original, now.settings.name)):
+            await write([EditStage({name: original.get(name) or UNDEFINED for name in changes})])
             await write([in_place.EDIT_IS_OVER])
             return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {refusal}")
         self._reporter.routed(now, None)
@@ -129,7 +119,7 @@ class RoutingSteps:
         job, source = now.pair.job, self._queues.source
         changes = in_place.pending_edit(original, now.settings.name) or {}
         refusal = None
-        for stage in in_place.in_order(changes):
+        for stage in in_place.gate_last(changes, original):
             refusal = await self._owners.edit(source, job, original, [stage]) or refusal
         await source.link.edit(JobEdit(job, [in_place.EDIT_IS_OVER]))
         await source.catch_up(job)
@@ -146,15 +136,12 @@ class RoutingSteps:
         now.memory.submit_alone |= isinstance(error, SharedSubmitError)
         return None
 
-    async def _new_copy(self, now: Situation, original: Ad, route: Route) -> NewCopy:
+    async def _new_copy(self, now: Situation, original: Ad, route: Route) -> NewCopy | None:
         sandboxed = holds(route.should_be_sandboxed, original)
         given = now.memory.translated or copy_ad.before_claim(original)
-        table = self._configuration.table
-        ad = await self._apply(
-            partial(
-                routed_ad, table, route, now.pair.job, given, in_place=False, sandboxed=sandboxed
-            )
-        )
+        ad = await self._routed(now, route, given, sandboxed=sandboxed)
+        if ad is None:
+            return None
         copy_ad.complete_for_submit(ad, original, route, now.settings, sandboxed=sandboxed)
         proxy = None
         if path := copy_ad.shared_proxy_path(original, route, sandboxed=sandboxed):
@@ -165,14 +152,27 @@ class RoutingSteps:
             raise UnfitAdError(f"the copy's ad has {copy.size} bytes, past EVROUTER_MAX_AD_SIZE")
         return copy
 
+    async def _routed(self, now: Situation, route: Route, ad: Ad, *, sandboxed: bool) -> Ad | None:
+        """None if the job must wait, because routing one of its owner's others was costly."""
+        table, memory = self._configuration.table, now.memory
+
+        def apply_route() -> Ad | None:
+            if owners_wait(ad):
+                return None
+            return routed_ad(
+                table, route, now.pair.job, ad, in_place=memory.in_place, sandboxed=sandboxed
+            )
+
+        return await self._apply(apply_route)
+
     def _submitted(self, now: Situation) -> Ending | None:
         now.memory.stage, now.memory.translated = Stage.SUBMITTED, None
         self._reporter.routed(now, self._copies.copy_of(now.pair.job))
         return None
 
 
-async def _apply_routes(routings: list[Callable[[], Ad]]) -> list[Ad | Exception]:
-    results: list[Ad | Exception] = []
+async def _apply_routes(routings: list[Callable[[], Ad | None]]) -> list[Ad | Exception | None]:
+    results: list[Ad | Exception | None] = []
     async for apply_route in paced(routings):
         try:
             results.append(apply_route())

@@ -45,12 +45,12 @@ class UserLogs:
             if not errors or step.kind not in FINAL_EVENTS:
                 return worker_failed and state.attempt_number < _FEW_ATTEMPTS
             # DAGMan would wait for ever without this one. But a log that has never worked will not.
-            hopeful = worker_failed or not memory.log_has_failed or any(map(may_pass, errors))
+            hopeful = worker_failed or memory.log_has_worked or any(map(may_pass, errors))
             if hopeful and state.attempt_number == _FEW_ATTEMPTS:
                 self._reporter.note(now, "waiting for its log", errors[0], logging.WARNING)
             return hopeful and (state.seconds_since_start or 0) < now.settings.stuck_after
 
         await attempts(tenacity.AsyncRetrying(retry=is_worth_another, wait=_BACK_OFF), append)
-        memory.log_has_failed = bool(errors)
+        memory.log_has_worked = not errors
         for problem in errors:
             self._reporter.log_failed(now, step.kind, problem)

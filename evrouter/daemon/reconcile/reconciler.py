@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from evrouter.ads.ad import Ad
+from evrouter.ads.expression import owners_wait
 from evrouter.ads.job import JobId, Status
 from evrouter.daemon.actions.performer import Performer
 from evrouter.daemon.actions.reporter import Reporter
@@ -87,6 +88,10 @@ class Reconciler:
     def _advance(self, job: JobId) -> None:
         memory = self.memories.get(job) or Memory()
         now = Situation(self._copies.pair(job), memory, self._configuration.settings, time.time())
+        if wait := owners_wait(now.pair.original or now.pair.copy):
+            if job in self.memories:
+                self._hold_place(now)
+            return self._work.mark_in(wait, job)
         while True:
             match step := decide(now):
                 case steps.Choose():
@@ -137,7 +142,7 @@ class Reconciler:
             if route and holds(route.job_failure_test, original):
                 ending = replace(ending, outcome=Outcome.FAILED, reason="JobFailureTest holds")
         now.memory.ending = ending
-        now.memory.translated = now.memory.untranslated = None
+        now.memory.translated = now.memory.unedited = None
         self.memories[job] = now.memory
         self._updates.stop(job)
         if route:
@@ -191,6 +196,8 @@ class Reconciler:
 
     async def _perform(self, step: steps.Action, now: Situation) -> None:
         job = now.pair.job
+        if owners_wait(now.pair.original):
+            return  # a step that began in the same turn of the loop was costly
         try:
             ending = await self._performer.perform(step, now)
         except UnreachableError:

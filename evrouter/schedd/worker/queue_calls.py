@@ -11,7 +11,7 @@ import classad2
 import htcondor2
 
 from evrouter.ads.encoding import one_line
-from evrouter.ads.job import JobId, Status
+from evrouter.ads.job import JobId
 from evrouter.errors import EvrouterError
 from evrouter.schedd import calls
 from evrouter.schedd.constraints import any_of
@@ -120,9 +120,8 @@ def edit(call: calls.Edit) -> list[str | None]:
 def _set(
     schedd: Any, jobs: list[JobId], name: str, value: str, only_if: str | None
 ) -> dict[JobId, str]:
-    selection = f"({only_if}) && {any_of(jobs)}" if only_if else [str(job) for job in jobs]
     try:
-        reaching(schedd.edit, selection, name, value)
+        reaching(schedd.edit, _selection(jobs, only_if), name, value)
     except htcondor2.HTCondorException as error:
         message = one_line(str(error))
         if _NOT_CONNECTED in message:
@@ -139,6 +138,10 @@ def _set(
     return {}
 
 
+def _selection(jobs: list[JobId], only_if: str | None) -> str | list[str]:
+    return f"({only_if}) && {any_of(jobs)}" if only_if else [str(job) for job in jobs]
+
+
 def flush(call: calls.Flush) -> list[JobId]:
     """Returns the jobs that were found to have left the queue."""
     gone = []
@@ -152,11 +155,8 @@ def flush(call: calls.Flush) -> list[JobId]:
 
 
 def remove(call: calls.Remove) -> None:
-    forced = call.how is calls.Removal.FORCED
-    action = htcondor2.JobAction.RemoveX if forced else htcondor2.JobAction.Remove
-    selection: str | list[str] = [str(job) for job in call.jobs]
-    if call.how is calls.Removal.UNLESS_COMPLETED:
-        selection = f"JobStatus != {Status.COMPLETED} && {any_of(call.jobs)}"
+    action = htcondor2.JobAction.RemoveX if call.force else htcondor2.JobAction.Remove
+    selection = _selection(call.jobs, call.only_if)
     # The bindings drop a reason that is not part of a tuple.
     result = connect(call.address).act(action, selection, (call.reason, 0))
     if result is None or result["TotalPermissionDenied"]:
