@@ -1,18 +1,24 @@
-"""Full garbage collections stall the loop, so they get a fixed share of the time."""
+"""Full garbage collections stall the loop, so they are made only while memory grows."""
 
 import asyncio
 import gc
+import sys
 import time
 
-_SHARE = 0.001
+_GROWTH = 1.05
+_SHARE_OF_TIME = 0.001
 _SHORTEST_INTERVAL = 10
 
 
 async def collect_garbage() -> None:
     # Left to itself, Python makes them most often in a burst, when they cost most.
     gc.set_threshold(2000, 3, 2**31 - 1)
+    least = sys.getallocatedblocks()
     while True:
-        started = time.thread_time()
-        if gc.get_count()[2]:  # else nothing has grown old since the last
+        started, blocks = time.thread_time(), sys.getallocatedblocks()
+        if blocks > _GROWTH * least:
             gc.collect()
-        await asyncio.sleep(max((time.thread_time() - started) / _SHARE, _SHORTEST_INTERVAL))
+            least = sys.getallocatedblocks()
+        least = min(least, blocks)
+        spent = time.thread_time() - started
+        await asyncio.sleep(max(spent / _SHARE_OF_TIME, _SHORTEST_INTERVAL))

@@ -63,6 +63,11 @@ def memory_mb(pid):
     return total / 1024
 
 
+def closed_connections():
+    """How many are in TIME_WAIT."""
+    return int(re.search(r" tw (\d+)", Path("/proc/net/sockstat").read_text())[1])
+
+
 class CpuShare:
     """Percent of one core since it was made."""
 

@@ -12,7 +12,7 @@ from functools import partial
 from deploy.pool import Pool, find_condor
 from deploy.pool.accounts import make_folder
 from tests.bench.against_stock import HELD
-from tests.bench.meters import CpuShare, Submits, memory_mb
+from tests.bench.meters import CpuShare, Submits, closed_connections, memory_mb
 from tests.bench.site import CONFIG, EVROUTER, idle_job, site
 from tests.support.hooks import add_hooks
 from tests.support.routing import copy_of, route
@@ -182,6 +182,8 @@ def fairness():
 
 def _pairs(count):
     title = f"{count:,} pairs"
+    # The ports of an earlier workload's connections stay taken for a minute, and slow down ours.
+    wait_until(lambda: time.sleep(1) or closed_connections() < 500, 120)
     with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 86400") as place:
         pool, router = place.pool, place.router
         for _ in range(count // 2000):
