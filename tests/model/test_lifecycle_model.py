@@ -6,6 +6,7 @@ import hypothesis
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from evrouter.config.hooks import HookType
 from evrouter.pairs.pair import status_of
 from evrouter.userlog.events import FINAL_EVENTS, Kind
 from tests.model.world import COMPLETED, HELD, IDLE, JOB, REMOVED, RUNNING, Router, Schedd
@@ -13,10 +14,7 @@ from tests.support.settings import settings
 
 HOOKS = {
     "JOB_ROUTER_HOOK_KEYWORD": "K",
-    **{
-        f"K_HOOK_{name}": "/hook"
-        for name in ("TRANSLATE_JOB", "JOB_FINAL_EVENTSIZE", "JOB_CLEANUP")
-    },
+    **{f"K_HOOK_{name}": "/hook" for name in ("TRANSLATE_JOB", "JOB_FINALIZE", "JOB_CLEANUP")},
 }
 SETTINGS = {False: settings(), True: settings(**HOOKS)}
 
@@ -28,6 +26,11 @@ EVENTS = [
     *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
     *["user_removes", "rival_claims", "job_completes_here", "schedd_will_forget"],
 ]
+
+
+def test_the_model_has_its_hooks():
+    hooks = SETTINGS[True].hooks.chosen_by(None).hooks
+    assert set(hooks) == {HookType.TRANSLATE, HookType.FINALIZE, HookType.CLEANUP}
 
 
 class Lifecycle(RuleBasedStateMachine):

@@ -175,7 +175,7 @@ class Router:
             case steps.Finalize():
                 verdict = next(self.hook_verdicts)
                 if verdict == "ok":
-                    memory.stage = Stage.FINAL_EVENTSIZED
+                    memory.stage = Stage.FINALIZED
                 elif verdict == "refuse":
                     memory.hold_reason = "the hook kept failing"
                 else:
