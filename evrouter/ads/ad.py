@@ -71,6 +71,12 @@ class Ad:
     def copy(self) -> "Ad":
         return Ad(self.entries.copy())
 
+    def with_values(self, values: Mapping[str, str]) -> "Ad":
+        ad = self.copy()
+        for name, value in values.items():
+            ad[name] = value
+        return ad
+
     def string(self, name: str) -> str | None:
         """The attribute's text if it is a string literal."""
         value = self.get(name)

@@ -22,19 +22,13 @@ def _classad() -> Any:
 
 
 def is_expression(native: str) -> bool:
-    if "\0" in native or syntax.has_too_many_operators(native):
-        return False
-    try:
-        # Only a single whole expression parses both as a value and as a member of a list.
-        _holder(f"{{{native}\n}}")
-        _holder(native)
-    except _classad().ClassAdException:
-        return False
-    return True
+    return _valid_holder(native) is not None
 
 
-def in_long_form(native: str) -> str:
-    return _long_form_of_v(_holder(native))
+def in_long_form(native: str) -> str | None:
+    """None if the text is not one expression."""
+    holder = _valid_holder(native)
+    return None if holder is None else _long_form_of_v(holder)
 
 
 def in_native_form(native: str) -> str:
@@ -63,6 +57,17 @@ def evaluate(native: str, members: str) -> Value:
 def _holder(native: str) -> Any:
     """A ClassAd whose attribute `v` is the expression."""
     return _classad().ClassAd(f"[v={native}\n]")
+
+
+def _valid_holder(native: str) -> Any | None:
+    if "\0" in native or syntax.has_too_many_operators(native):
+        return None
+    try:
+        # Only a single whole expression parses both as a value and as a member of a list.
+        _holder(f"{{{native}\n}}")
+        return _holder(native)
+    except _classad().ClassAdException:
+        return None
 
 
 def _long_form_of_v(holder: Any) -> str:

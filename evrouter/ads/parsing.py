@@ -27,8 +27,8 @@ def parse(text: str, long_form: bool = True) -> Parsed | None:
         return _parsed[key]
     except KeyError:
         native, parsed = syntax.to_native(text, long_form=long_form), None
-        if library.is_expression(native):
-            parsed = Parsed(native, library.in_long_form(native), syntax.mentions(native))
+        if (printed := library.in_long_form(native)) is not None:
+            parsed = Parsed(native, printed, syntax.mentions(native))
         return _parsed.remember(key, parsed, 4 * len(text))
 
 

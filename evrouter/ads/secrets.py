@@ -11,8 +11,9 @@ SECRET_LINES = (
     "TransferKey ",
     "_condor_priv",
 )
-_IN_LOWER_CASE = tuple(map(str.lower, SECRET_LINES))
+_PREFIXES = tuple(line.rstrip().lower() for line in SECRET_LINES)
 
 
 def is_secret(attribute: str) -> bool:
-    return f"{attribute.lower()} ".startswith(_IN_LOWER_CASE)
+    """For what is shown, where a name that only starts like a secret's is left out too."""
+    return attribute.lower().startswith(_PREFIXES)

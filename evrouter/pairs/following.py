@@ -61,9 +61,7 @@ def finish(now: Situation, original: Ad, *, has_result: bool) -> steps.Step:
 
 def after_removal(now: Situation, original: Ad, copy: Ad) -> steps.Step:
     # A rule that removed the copy may be meant for the job, which must then not run again.
-    latest = original.copy()
-    for name, value in outdated_values(now, original, copy).items():
-        latest[name] = value
+    latest = original.with_values(outdated_values(now, original, copy))
     if isinstance(step := policy.enforce(now, latest), steps.RemoveOriginal):
         return step
     if is_released_by_user(original):

@@ -124,8 +124,7 @@ class Performer:
         changes = {}
         if hook := now.hooks.hooks.get(HookType.FINALIZE):
             # Hooks expect a completed original, but users must not see one before it is whole.
-            given = original.copy()
-            given["JobStatus"] = str(Status.COMPLETED)
+            given = original.with_values({"JobStatus": str(Status.COMPLETED)})
             result = await self._owners.run_hook(hook, now, lambda: finalize_input(given, copy))
             if is_retried(hook.type, result.outcome):
                 return self._hold(now, f"{hook.setting} {result.outcome}")

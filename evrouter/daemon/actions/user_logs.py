@@ -26,9 +26,7 @@ class UserLogs:
         self._owners, self._reporter = owners, reporter
 
     async def write(self, step: steps.Log, now: Situation, original: Ad) -> None:
-        ad, memory = original.copy(), now.memory
-        for name, value in step.values.items():
-            ad[name] = value
+        ad, memory = original.with_values(step.values), now.memory
         errors: list[str] = []
         worker_failed = False
 

@@ -35,9 +35,9 @@ class DryRun:
         self._edited: set[JobId] = set()
 
     def adopt(self, job: JobId, route: str) -> None:
-        self.look(job, may_choose=False)
+        self.look(job)
 
-    def look(self, job: JobId, *, may_choose: bool = True) -> None:
+    def look(self, job: JobId) -> None:
         pair, places = self._copies.pair(job), self._places
         ad = pair.original
         if pair.copy and pair.copy_may_run:
@@ -48,7 +48,7 @@ class DryRun:
             self._edited.discard(job)
             places.release(job)
             places.choose(job, None)
-        elif may_choose and job not in places.held and job not in self._edited:
+        elif job not in places.held and job not in self._edited:
             before = places.reason_of.get(job)
             if route := places.choose(job, ad):
                 self._take_place(job, ad, route)
