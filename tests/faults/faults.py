@@ -5,7 +5,7 @@ import os
 import signal
 import time
 
-from tests.support.processes import descendants
+from tests.support.processes import descendants, stopped
 
 
 def kill_daemon(chaos):
@@ -89,11 +89,8 @@ def _hold_briefly(chaos, job):
 
 
 def _freeze(pid, seconds):
-    os.kill(pid, signal.SIGSTOP)
-    try:
+    with stopped(pid):
         time.sleep(seconds)
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def _signal_worker(chaos, number):

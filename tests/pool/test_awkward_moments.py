@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.hooks import ECHO_AD, add_hooks, lines
+from tests.support.hooks import ECHO_AD, GATE, add_hooks, lines
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
@@ -17,7 +17,6 @@ from tests.support.routing import (
 from tests.support.waiting import wait_until
 
 HOOKED = ROUTES + "JOB_ROUTER_HOOK_KEYWORD = K\n"
-GATE = "until [ -e go ]; do sleep 0.05; done"
 
 
 def slow_to_stop(pool, want="run"):

@@ -11,9 +11,10 @@ import pytest
 
 from tests.support.clock import PoolClock
 from tests.support.commands import state_folder
-from tests.support.hooks import ECHO_AD, add_hooks, is_alive, lines
+from tests.support.disk import fill, small_disk
+from tests.support.hooks import ECHO_AD, GATE, add_hooks, is_alive, lines
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
-from tests.support.processes import descendants, owner_of
+from tests.support.processes import descendants, owner_of, stopped
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
@@ -61,22 +62,17 @@ def test_sigkill_at_random_moments_breaks_no_promise(make_pool, start_router, va
 
 def test_a_submit_that_was_in_flight_gives_one_copy(make_pool, start_router):
     pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K")
-    add_hooks(
-        pool, "K", translate=f"{ECHO_AD}; touch translating; until [ -e go ]; do sleep 0.05; done"
-    )
+    add_hooks(pool, "K", translate=f"{ECHO_AD}; touch translating; {GATE}")
     router = start_router(pool)
     [original] = pool.submit(job())
     wait_until((pool.home() / "translating").exists)
-    os.kill(pool.schedd_pid, signal.SIGSTOP)
-    try:
+    with stopped(pool.schedd_pid):
         (pool.home() / "go").touch()
         wait_until(lambda: router.metric("evrouter_hook_duration_seconds_count"))
         time.sleep(0.3)
         router.kill()
         router.start(wait=False)
         time.sleep(1)
-    finally:
-        os.kill(pool.schedd_pid, signal.SIGCONT)
     copy_of(pool, original)
     assert every_copy(pool) == [original]
     assert violations(pool) == []
@@ -152,23 +148,18 @@ def test_routing_resumes_when_the_schedd_comes_back_at_another_address(make_pool
 
 def test_a_stopped_schedd_stalls_neither_metrics_nor_later_routing(make_pool, start_router):
     pool = make_pool(CONFIG + route("slow") + "JOB_ROUTER_HOOK_KEYWORD = K")
-    add_hooks(
-        pool, "K", translate=f"{ECHO_AD}; echo >> waiting; until [ -e go ]; do sleep 0.05; done"
-    )
+    add_hooks(pool, "K", translate=f"{ECHO_AD}; echo >> waiting; {GATE}")
     router = start_router(pool)
     originals = pool.submit(job(), count=5)
     wait_until(lambda: len(lines(pool, "waiting")) == 5)
-    os.kill(pool.schedd_pid, signal.SIGSTOP)
-    stopped = time.monotonic()
-    try:
+    with stopped(pool.schedd_pid):
+        since = time.monotonic()
         (pool.home() / "go").touch()
         wait_until(lambda: router.metric("evrouter_schedd_up") == 0, 60)
         assert router.get("/healthz").status == 200
         assert "schedd1" in router.get("/healthz").text
-        time.sleep(max(stopped + 60 - time.monotonic(), 0))
+        time.sleep(max(since + 60 - time.monotonic(), 0))
         assert router.get("/healthz").status == 200
-    finally:
-        os.kill(pool.schedd_pid, signal.SIGCONT)
     for original in originals:
         copy_of(pool, original)
     assert every_copy(pool) == originals
@@ -196,21 +187,16 @@ def test_a_user_who_signals_their_workers_harms_no_job(make_pool, start_router, 
 
 def test_a_worker_that_dies_with_a_hooks_output_does_not_hold_the_job(make_pool, start_router):
     pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K")
-    add_hooks(
-        pool, "K", finalize="touch waiting; until [ -e go ]; do sleep 0.05; done; echo Seen = 1"
-    )
+    add_hooks(pool, "K", finalize=f"touch waiting; {GATE}; echo Seen = 1")
     router = start_router(pool)
     [original] = pool.submit(job("run"))
     wait_until((pool.home() / "waiting").exists)
-    os.kill(pool.schedd_pid, signal.SIGSTOP)
-    try:
+    with stopped(pool.schedd_pid):
         (pool.home() / "go").touch()
         wait_until(lambda: router.metric("evrouter_hook_duration_seconds_count"))
         time.sleep(0.5)
         for pid in descendants(router.pid)[1:]:
             os.kill(pid, signal.SIGKILL)
-    finally:
-        os.kill(pool.schedd_pid, signal.SIGCONT)
     assert finished(pool, original)["Seen"] == 1
 
 
@@ -321,7 +307,7 @@ def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
     clock = PoolClock(pool)
     start_router(pool)
     (pool.home() / "mended").touch()
-    gate = pool.script("gate", 'until [ -e go ]; do sleep 0.05; done; echo "$1" >> runs')
+    gate = pool.script("gate", f'{GATE}; echo "$1" >> runs')
     [running] = pool.submit(counted_job(pool) + f"executable = {gate}")
     before = wait_for(pool, running, JobStatus=2)["QDate"]
     (pool.home() / "mended").unlink()
@@ -344,18 +330,14 @@ def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
 @pytest.mark.two_accounts
 def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_router):
     pool = make_pool(CONFIG)
-    disk = pool.dir / "disk"
-    disk.mkdir()
-    pool.run("/bin/mount", "-t", "tmpfs", "-o", "size=1m,mode=1777", "evrouter-test", disk)
-    try:
+    with small_disk(pool, "1m") as disk:
         pool.configure(f"EVROUTER_STATE_DIR = {disk}/state\nEVENT_LOG = {disk}/EventLog")
         pool.reconfig()
         router = start_router(pool, wait=False)
         router.stop()
         router.log_path = disk / "router.log"
         router.start()
-        with contextlib.suppress(OSError):
-            (disk / "filler").write_bytes(bytes(2 << 20))
+        fill(disk)
         originals = pool.submit(counted_job(pool), count=60)
         wait_until(lambda: not pool.jobs(), 90)
         assert "history" in router.get("/healthz").text
@@ -364,5 +346,3 @@ def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_
         assert every_copy(pool) == sorted(originals)
         router.log_path = pool.dir / "router.log"
         router.log_path.touch()
-    finally:
-        pool.run("/bin/umount", "--lazy", disk)

@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from tests.support.hooks import ECHO_AD, add_hooks, is_alive, keyword, lines
+from tests.support.hooks import ECHO_AD, GATE, add_hooks, is_alive, keyword, lines
 from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
 from tests.support.waiting import wait_until
 
@@ -32,7 +32,7 @@ def test_translate_is_retried_then_given_back_then_tried_again(make_pool, start_
 
 def test_a_hook_that_hangs_delays_no_other_and_keeps_its_id_over_a_crash(make_pool, start_router):
     pool = make_pool(CONFIG)
-    hang = f"{NOTE_CALL}; until [ -e go ]; do sleep 0.05; done"
+    hang = f"{NOTE_CALL}; {GATE}"
     add_hooks(
         pool, "K", translate=f'ad=$({ECHO_AD}); case "$ad" in *Slow*) {hang};; esac; echo "$ad"'
     )

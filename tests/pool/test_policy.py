@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.hooks import add_hooks, lines
+from tests.support.hooks import GATE, add_hooks, lines
 from tests.support.routing import (
     ROUTES,
     copy_of,
@@ -73,7 +73,7 @@ def test_policy_reaches_a_job_that_is_held_with_its_finished_copy(
 
 def test_no_policy_releases_a_users_hold(make_pool, start_router):
     pool = make_pool(f"{ROUTES}JOB_ROUTER_HOOK_KEYWORD = K\nSYSTEM_PERIODIC_RELEASE = true\n")
-    add_hooks(pool, "K", finalize="echo >> waiting; until [ -e go ]; do sleep 0.05; done")
+    add_hooks(pool, "K", finalize=f"echo >> waiting; {GATE}")
     start_router(pool)
     [original] = pool.submit(job("run"))
     wait_until(lambda: lines(pool, "waiting"))

@@ -1,12 +1,13 @@
 """The original's logs get its events, so that condor_wait and DAGMan work."""
 
-import contextlib
 import os
 
 import htcondor2
 import pytest
 
 from deploy.pool.releases import major_version
+from tests.support.disk import fill, small_disk
+from tests.support.hooks import GATE
 from tests.support.routing import ROUTES, copy_of, events, finished, job, wait_for
 from tests.support.waiting import wait_until
 
@@ -83,7 +84,7 @@ def test_a_log_that_cannot_be_written_is_reported_and_stops_nothing(make_pool, s
 def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, start_router):
     pool = make_pool(ROUTES)
     router, log = start_router(pool), pool.home() / "job.log"
-    gate = pool.script("gate", "until [ -e go ]; do sleep 0.05; done")
+    gate = pool.script("gate", GATE)
     [original] = pool.submit(job("run", extra=f"executable = {gate}"))
     wait_for(pool, original, JobStatus=2)
     log.chmod(0o444)
@@ -99,22 +100,16 @@ def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, star
 @pytest.mark.two_accounts
 def test_a_full_disk_leaves_no_half_event_and_loses_no_last_one(make_pool, start_router):
     pool = make_pool(ROUTES)
-    disk = pool.dir / "disk"
-    disk.mkdir()
-    pool.run("/bin/mount", "-t", "tmpfs", "-o", "size=64k,mode=1777", "evrouter-test", disk)
-    try:
+    with small_disk(pool, "64k") as disk:
         log = disk / "job.log"
         [original] = pool.submit(job("run", extra=f"log = {log}"))
         with log.open("a") as file:  # leaves room for the start of an event
             file.write("\n" * (os.statvfs(disk).f_bsize - log.stat().st_size - 40))
         before = log.read_text()
-        with contextlib.suppress(OSError):
-            (disk / "filler").write_bytes(bytes(1 << 20))
+        fill(disk)
         router = start_router(pool)
         wait_until(lambda: "waiting for its log" in router.log)
         assert log.read_text() == before
         (disk / "filler").unlink()
         finished(pool, original)
         assert events(log, original) == [0, 5]
-    finally:
-        pool.run("/bin/umount", "--lazy", disk)

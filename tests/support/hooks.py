@@ -10,6 +10,8 @@ SETTINGS = {
 }
 # A translate hook's output for a job that it leaves as it is.
 ECHO_AD = "sed 1,2d"
+# Waits until the test makes the file `go`.
+GATE = "until [ -e go ]; do sleep 0.05; done"
 
 
 def add_hooks(pool, keyword, **bodies):

@@ -1,7 +1,9 @@
 """Look at a process's family."""
 
 import contextlib
+import os
 import pwd
+import signal
 from pathlib import Path
 
 
@@ -19,3 +21,12 @@ def owner_of(pid):
         uid = Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
         return pwd.getpwuid(int(uid)).pw_name
     return None
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
