@@ -1,22 +1,55 @@
-"""A write to a job's ad, as data."""
+"""A change to a queue, as data, and the schedd's answer to it."""
 
-import re
-from typing import NamedTuple
+from enum import Enum, auto
 
-_UNFIT = re.compile("[\0\n\r\udc80-\udcff]")
+import msgspec
 
+from evrouter.ads.ad import Ad
+from evrouter.ads.job import JobId
 
-class EditStage(NamedTuple):
-    """Attributes that may be written in any order.
-
-    With `only_if`, each is written only while that constraint holds. That costs the schedd a scan
-    of its queue, so it is kept for writes that could undo something a user has just done.
-    """
-
-    values: dict[str, str]
-    only_if: str | None = None
+# By attribute. None is "absent": to write it deletes, and to expect it also accepts `undefined`.
+Values = dict[str, str | None]
 
 
-def fits_an_edit(value: str) -> bool:
-    """A schedd takes no line break, and the bindings edit only in UTF-8."""
-    return _UNFIT.search(value) is None
+class Edit(msgspec.Struct):
+    """All of `values` are written or none, and only if the job still has those in `expect`."""
+
+    job: JobId
+    values: Values
+    expect: Values = {}
+    # For values that a user or a hook chose, which must not get the daemon's rights.
+    as_owner: bool = False
+    # A value that the schedd refuses is left out, and the others are written.
+    best_effort: bool = False
+    # Afterwards, have the finished job leave the queue, or remove the job with this reason.
+    destroy: bool = False
+    remove_reason: str | None = None
+
+
+class NewCopy(msgspec.Struct):
+    """A copy to submit for `user`, as the schedd knows them."""
+
+    ad: Ad
+    user: str
+    # Copies with equal keys are of one submission and one route. None asks for a cluster alone.
+    cluster_key: tuple[int, str] | None = None
+    # If the original is in the same schedd: this edit, with RoutedToJobId, joins the transaction.
+    link: Edit | None = None
+
+
+class Verdict(Enum):
+    DONE = auto()
+    CONFLICT = auto()  # an expected value had changed
+    NO_SUCH_JOB = auto()
+    REFUSED = auto()
+
+
+class Answer(msgspec.Struct, frozen=True, array_like=True):
+    verdict: Verdict
+    refusal: str = ""  # in the schedd's words; with DONE, of a value that was left out
+    copy: JobId | None = None
+
+
+def flush(job: JobId) -> Edit:
+    """Changes nothing, but as a durable write it makes the schedd flush its queue log."""
+    return Edit(job, {"EvrouterFlush": None})

@@ -1,6 +1,5 @@
 """What `evrouter check` looks at: the routes, and all that the daemon needs around them."""
 
-import multiprocessing
 import os
 import stat
 from collections.abc import Iterator
@@ -13,13 +12,11 @@ from evrouter.config.settings import Settings, read_settings
 from evrouter.config.table import ConfigTable
 from evrouter.config.unused import find_unused
 from evrouter.control.state_folder import StateFolder, StateFolderError
-from evrouter.daemon.control.callers import account_name, admin_uids
-from evrouter.errors import ConfigError, EvrouterError
+from evrouter.daemon.control.callers import admin_uids
+from evrouter.errors import ConfigError
 from evrouter.processes.safety import why_unfit
 from evrouter.routes.lint.finding import Finding, advice, error
 from evrouter.routes.lint.whole_table import lint
-
-_SCHEDD_TIMEOUT = 20
 
 # A finding, or a note on what could not be checked or does not apply.
 Remark = Finding | str
@@ -46,10 +43,19 @@ def _remarks(local_name: str | None) -> Iterator[Remark]:
     settings = read_settings(config)
     yield from _hooks(config, settings.hooks)
     yield from _state_folder(config, settings)
+    # Only now: the bindings read the configuration as they are imported, and exit if it is broken.
+    from evrouter.cli import check_schedds
+
+    if unusable := check_schedds.check_bindings():
+        yield unusable
+        return
     for schedd in dict.fromkeys((settings.source, settings.destination)):
-        trouble = _contact(schedd)
-        if trouble:
+        if trouble := check_schedds.check_authentication(schedd):
             yield trouble
+        elif schedd is not settings.source and (
+            remark := check_schedds.check_impersonation(settings.source, schedd)
+        ):
+            yield remark
         is_up = not isinstance(trouble, str)
         yield from _event_log(config, schedd, is_source=schedd is settings.source, is_up=is_up)
         yield from _queue_log(schedd, is_up=is_up)
@@ -119,36 +125,6 @@ def _why_unreadable(path: Path) -> str | None:
     except OSError as failure:
         return failure.strerror
     return None
-
-
-def _contact(schedd: ScheddSettings) -> Remark | None:
-    # In another process, as nothing interrupts the bindings while they wait.
-    with multiprocessing.get_context("fork").Pool(1) as process:
-        try:
-            return process.apply_async(_authenticate, [schedd]).get(_SCHEDD_TIMEOUT)
-        except multiprocessing.TimeoutError:
-            return _not_reached(schedd, f"no answer in {_SCHEDD_TIMEOUT} s")
-
-
-def _authenticate(schedd: ScheddSettings) -> Remark | None:
-    # Only now: the bindings read the configuration as they are imported, and exit if it is broken.
-    from htcondor2 import HTCondorException
-
-    from evrouter.schedd.calls import CANNOT_WRITE, Locate
-    from evrouter.schedd.worker.queue_calls import locate
-
-    file = str(schedd.address_file) if schedd.address_file else None
-    try:
-        locate(Locate(file, schedd.name, schedd.pool, check_write=True))
-    except (EvrouterError, HTCondorException, OSError) as failure:
-        if CANNOT_WRITE in str(failure) or "AUTHENTICATE" in str(failure):
-            return error(None, schedd.label, f"as {account_name(os.geteuid())}, {failure}")
-        return _not_reached(schedd, str(failure))
-    return None
-
-
-def _not_reached(schedd: ScheddSettings, why: str) -> str:
-    return f"{schedd.label} was not reached, so authentication was not tested: {why}"
 
 
 def _where(config: ConfigTable, setting: str) -> str:

@@ -26,6 +26,7 @@ class Batcher(Generic[Item, Result]):
         rest: float = 0,
     ) -> None:
         self._handle, self._limit, self._rest = handle, limit, rest
+        self._size = limit
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._runner: asyncio.Task[None] | None = None
 
@@ -38,13 +39,16 @@ class Batcher(Generic[Item, Result]):
 
     async def _run(self) -> None:
         while self._waiting:
-            taken = (self._waiting.popleft() for _ in range(min(self._limit, len(self._waiting))))
+            taken = (self._waiting.popleft() for _ in range(min(self._size, len(self._waiting))))
             batch = [(item, future) for item, future in taken if not future.done()]
             started = time.monotonic()
             try:
                 results = await self._handle([item for item, _ in batch]) if batch else []
                 outcomes = list(zip(batch, results, strict=True))
+                self._size = min(2 * self._size, self._limit)
             except Exception as error:
+                # So that one item which fails every batch soon has a batch to itself.
+                self._size = max(len(batch) // 2, 1)
                 outcomes = [(waiter, error) for waiter in batch]
             for (_, future), result in outcomes:
                 if future.done():

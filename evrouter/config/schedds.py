@@ -1,9 +1,12 @@
 """Where the source and destination schedds are, and where they keep their logs."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from evrouter.config.values import Values
+
+_KEYED_BY_CLUSTER = re.compile("ProjectName|ClusterId|ProcId", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,23 @@ def read_schedds(values: Values) -> tuple[ScheddSettings, ScheddSettings]:
     named = second.name or second.pool or second.address_file or second.queue_log
     same = second.address_file is not None and second.address_file == source.address_file
     return source, second if named and not same else source
+
+
+def may_share_clusters(values: Values, destination: ScheddSettings) -> bool:
+    """Whether the schedd that gets the copies surely treats each job of a cluster as a lone one.
+
+    Its transforms can set a project only for a whole cluster, and any policy can read a job's id.
+    Only this configuration's own schedd can be inspected for that.
+    """
+    config = values.config
+    if destination.address_file != values.path("SCHEDD_ADDRESS_FILE"):
+        return False
+    sites_own = (name for name in config.names() if not config.is_default(name))
+    return not any(
+        _KEYED_BY_CLUSTER.search(config.raw(name) or "")
+        for name in sites_own
+        if not name.upper().startswith("JOB_ROUTER_")
+    )
 
 
 def _read(

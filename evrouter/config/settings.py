@@ -7,12 +7,14 @@ from pathlib import Path
 
 from evrouter.config.hooks import HookSets, read_hook_sets
 from evrouter.config.policy import Policy, read_policy
-from evrouter.config.schedds import ScheddSettings, read_schedds
+from evrouter.config.schedds import ScheddSettings, may_share_clusters, read_schedds
 from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
 from evrouter.config.tokens import Token, read_tokens
 from evrouter.config.values import Values
 from evrouter.errors import ConfigError
+
+_OF_A_CLAIM = ("managed", "managedmanager", "routedtojobid")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Settings:
     metrics_address: tuple[str, int]
     source: ScheddSettings
     destination: ScheddSettings
+    uid_domain: str | None
+    shares_clusters: bool
+    # Whether the transaction that submits a copy, as its owner, can also claim the original.
+    claims_in_submit: bool
     max_jobs: int | None
     round_robin: bool
     release_on_hold: bool
@@ -63,6 +69,7 @@ def read_settings(config: ConfigTable) -> Settings:
     polling_period = values.number("JOB_ROUTER_POLLING_PERIOD", 10, minimum=0.1)
     max_jobs = values.integer("JOB_ROUTER_MAX_JOBS", -1, minimum=-(2**31))
     chirp = "|".join(map(fnmatch.translate, values.names("CHIRP_DELAYED_UPDATE_PREFIX")))
+    protected = set(map(str.lower, values.names("PROTECTED_JOB_ATTRS")))
     return Settings(
         name=name,
         lock_file=lock_file,
@@ -71,6 +78,9 @@ def read_settings(config: ConfigTable) -> Settings:
         metrics_address=_address(values, "EVROUTER_METRICS_ADDRESS", "127.0.0.1:9718"),
         source=source,
         destination=destination,
+        uid_domain=values.text("UID_DOMAIN"),
+        shares_clusters=may_share_clusters(values, destination),
+        claims_in_submit=source is destination and protected.isdisjoint(_OF_A_CLAIM),
         max_jobs=None if max_jobs < 0 else max_jobs,
         round_robin=values.flag("JOB_ROUTER_ROUND_ROBIN_SELECTION", False),
         release_on_hold=values.flag("JOB_ROUTER_RELEASE_ON_HOLD", True),

@@ -7,7 +7,8 @@ from importlib.metadata import version
 from evrouter.ads.ad import quote
 from evrouter.daemon.configuration import Configuration
 from evrouter.schedd import calls
-from evrouter.schedd.workers import CallError, Workers
+from evrouter.schedd.calls import CallError
+from evrouter.schedd.workers import Workers
 
 log = logging.getLogger(__name__)
 

@@ -17,6 +17,7 @@ from evrouter.daemon.service import Service
 from evrouter.errors import EvrouterError
 from evrouter.processes.spawner import Spawner
 from evrouter.schedd.worker.main import serve
+from evrouter.schedd.worker.qmgmt import self_test
 from evrouter.telemetry.log_setup import logging_to_stderr
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ def main(
     configuration: Configuration, local_name: str | None, *, dry: bool, verbose: bool, as_json: bool
 ) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    self_test()
     if not dry:
         take_lock(configuration.settings.lock_file, configuration.settings.name)
     with (

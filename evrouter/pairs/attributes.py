@@ -17,16 +17,21 @@ UNTIL_CLEANED_UP = (
     ' && substr(RemoveReason, 0, 10) =!= "JobRouter "'
 )
 
+# On a copy that is removed because its job is held: it may complete just before the removal.
+UNTIL_RELEASED = "JobStatus == 4 || JobStatus == 3"
+
 # Ours, on an original. docs/architecture.md says what each holds.
 PREFIX = "evrouter"
-CLAIMANT = "EvrouterClaimant"
 FINALIZED = "EvrouterFinalized"
 FAILURES = "EvrouterFailures"
 RETRY_AFTER = "EvrouterRetryAfter"
 REASON = "EvrouterReason"
-PENDING_EDIT = "EvrouterPendingEdit"
 LAST_ROUTE = "LastRouteName"
 
 # Ours, on a copy.
 ROUTING_ID = "EvrouterRoutingId"
+
+# Only read: release 0.2.0 needed them for changes that took several writes.
+CLAIMANT = "EvrouterClaimant"
+PENDING_EDIT = "EvrouterPendingEdit"
 INCOMPLETE = "EvrouterIncomplete"

@@ -3,7 +3,7 @@
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId, Status
 from evrouter.pairs import attributes as attr
-from evrouter.pairs.pair import Claim, account_of, claim_of, is_released, status_of
+from evrouter.pairs.pair import Claim, claim_of, is_released, owner_of, status_of
 
 
 def leaves_by_itself(copy: Ad) -> bool:
@@ -13,7 +13,7 @@ def leaves_by_itself(copy: Ad) -> bool:
 
 def belongs(copy_id: JobId, copy: Ad, original: Ad, router: str, *, at_start: bool) -> bool:
     # Anyone can submit a job that names another's as its original.
-    if account_of(copy) != account_of(original):
+    if owner_of(copy) != owner_of(original):
         return False
     if status_of(copy) != Status.REMOVED and not leaves_by_itself(copy):
         return True

@@ -10,24 +10,25 @@ from evrouter.config.macro_functions import split_list
 from evrouter.config.settings import Settings
 from evrouter.errors import EvrouterError
 from evrouter.pairs import attributes as attr
-from evrouter.pairs.pair import status_of
+from evrouter.pairs.foreign_values import forged_owner
+from evrouter.pairs.pair import owner_of, status_of
 from evrouter.pairs.situation import hooks_of
 from evrouter.routes.route import Route, holds
 
-# Set by the schedd or the submit language: for the copy, they are set anew or not at all.
+# What a schedd sets for itself. In a copy these would be refused, or be about the original.
 _SCHEDD_OWNED = """
-    ClusterId ProcId Owner User OsUser GlobalJobId QDate EnteredCurrentStatus ServerTime
-    TotalSubmitProcs InitialJobStatus JobPreparingTasks JobSetId JobFinishedHookDone
-    JobAbortEventLogged JobMaterializeDigestFile JobMaterializeItemsFile JobMaterializeItemCount
-    JobMaterializeLimit JobMaterializeMaxIdle JobMaterializeNextProcId JobMaterializeNextRow
-    JobMaterializePaused JobMaterializePauseReason JobMaterializeStepSize JobMaterializeDate
-    JobMaterializeConstraint x509UserProxySubject x509UserProxyExpiration x509UserProxyEmail
-    x509UserProxyVOName x509UserProxyFirstFQAN x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer
-    AuthTokenGroups AuthTokenScopes AuthTokenId AuthTokenProject
+    ClusterId ProcId User OsUser GlobalJobId ServerTime TotalSubmitProcs JobPreparingTasks JobSetId
+    InitialJobStatus JobFinishedHookDone JobAbortEventLogged JobMaterializeDigestFile
+    JobMaterializeItemsFile JobMaterializeItemCount JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaterializeNextProcId JobMaterializeNextRow JobMaterializePaused JobMaterializePauseReason
+    JobMaterializeStepSize JobMaterializeDate JobMaterializeConstraint x509UserProxySubject
+    x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
+    x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
+    AuthTokenProject
 """.split()  # noqa: SIM905
 # In another schedd the same ids are other people's jobs, and these would tie the copy to them.
 _ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
-_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", attr.HOLD_COPIED)
+_SPOOLING = {"JobStatus": "5", "HoldReason": '"Spooling input data files"', "HoldReasonCode": "16"}
 _ORIGINALS_OWN = (attr.CLAIMANT, attr.FINALIZED, attr.FAILURES, attr.RETRY_AFTER, attr.REASON)
 
 
@@ -49,19 +50,36 @@ def before_claim(original: Ad) -> Ad:
 
 
 def complete_for_submit(
-    ad: Ad, original: Ad, route: Route, settings: Settings, *, sandboxed: bool
+    ad: Ad, original: Ad, route: Route, settings: Settings, now: float, *, sandboxed: bool
 ) -> None:
+    if why := forged_owner(original, ad):
+        raise RouteSettingError(why)
     if settings.destination is not settings.source:
         ad.discard(*_ABOUT_OTHER_JOBS)
     ad.discard(*_SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
-    if sandboxed or status_of(ad) != Status.HELD:
-        ad.discard(*_HOLD, "JobStatus")
+    ad["Owner"] = quote(owner_of(original))
+    ad["QDate"] = ad["EnteredCurrentStatus"] = str(int(now))
+    if status_of(ad) != Status.HELD:
+        ad["JobStatus"] = str(Status.IDLE)
+    if sandboxed:
+        for name, value in _SPOOLING.items():
+            ad[name] = value
     ad[attr.ROUTING_ID] = quote(routing_id(original))
     has_cleanup = HookType.CLEANUP in hooks_of(original, settings).hooks
     ad[attr.LEAVE_IN_QUEUE] = attr.UNTIL_CLEANED_UP if has_cleanup else attr.UNTIL_FINALIZED
     if tokens := _token_files(original, route, settings):
         listed = ad.string("TransferInput")
         ad["TransferInput"] = quote(",".join([*tokens, listed] if listed else tokens))
+
+
+def submitter(original: Ad, account: str, settings: Settings) -> str:
+    """Whom the copy is submitted for. A second schedd adds its own domain to a bare name."""
+    owner, user = owner_of(original), original.string("User")
+    if user is None:
+        return owner
+    # A user of another domain must not become a local namesake, unless they run as that account.
+    is_local = account == owner or user == f"{owner}@{settings.uid_domain}"
+    return owner if is_local and settings.destination is not settings.source else user
 
 
 def shared_proxy_path(original: Ad, route: Route, *, sandboxed: bool) -> str | None:

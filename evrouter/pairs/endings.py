@@ -34,4 +34,4 @@ ROUTE_FAILURES = SETBACKS | {Outcome.FAILED}
 class Ending:
     outcome: Outcome
     reason: str = ""
-    not_before: float = 0  # nothing is undone until then
+    not_before: float = 0  # the job keeps its place until then

@@ -1,6 +1,7 @@
 """Which attributes a hook, which runs as the job's owner, may change in a queued job."""
 
 from evrouter.ads.ad import Ad
+from evrouter.ads.parsing import excerpt
 from evrouter.pairs import attributes as attr
 
 _IDENTITY = (
@@ -31,11 +32,16 @@ def hook_changes(given: Ad, printed: Ad) -> dict[str, str]:
     }
 
 
-def with_identity_of(original: Ad, translated: Ad) -> Ad:
-    """Routes decide by who owns a job, so they must not take a translate hook's word for it."""
-    ad = translated.copy()
+def forged_owner(given: Ad, made: Ad) -> str | None:
+    """The reason to refuse what a route or a hook has made, if it names another owner."""
     for name in ("Owner", "User"):
-        ad.discard(name)
-        if value := original.get(name):
-            ad[name] = value
-    return ad
+        if made.is_defined(name) and made.get(name) != given.get(name):
+            return f"it sets {name} to {excerpt(made.get(name) or '')}, and a job keeps its owner"
+    return None
+
+
+def with_identity_of(original: Ad, made: Ad) -> Ad:
+    """For an ad that may have left its owner out."""
+    return made.with_values(
+        {name: value for name in ("Owner", "User") if (value := original.get(name))}
+    )

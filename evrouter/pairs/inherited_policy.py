@@ -1,14 +1,14 @@
 """A copy inherits its original's periodic expressions, so a user's edit must reach both."""
 
 from evrouter.ads.ad import UNDEFINED, Ad
-from evrouter.ads.edit import fits_an_edit
+from evrouter.ads.edit import Values
 from evrouter.ads.parsing import canonical
 
 _NAMES = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
 _NO_RELEASE = (("PeriodicRelease", UNDEFINED),)
 
 # Each expression's name, and the original's value when the copy was last given it.
-Inherited = tuple[tuple[str, str], ...]
+Inherited = tuple[tuple[str, str | None], ...]
 
 
 def inherited_from(original: Ad) -> Inherited:
@@ -17,12 +17,11 @@ def inherited_from(original: Ad) -> Inherited:
     return found if "PeriodicRelease" in original else found + _NO_RELEASE
 
 
-def edits_to_pass_on(inherited: Inherited, original: Ad, copy: Ad) -> dict[str, str]:
+def edits_to_pass_on(inherited: Inherited, original: Ad, copy: Ad) -> Values:
     """An expression that a route or the copy's schedd has changed is left as it is."""
     return {
         name: new
         for name, old in inherited
         if (new := original.get(name) or UNDEFINED) != old
-        and canonical(copy.get(name) or UNDEFINED) == canonical(old)
-        and fits_an_edit(new)
+        and canonical(copy.get(name) or UNDEFINED) == canonical(old or UNDEFINED)
     }

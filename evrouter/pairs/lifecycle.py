@@ -8,11 +8,12 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.job import Status
 from evrouter.config.hooks import HookType
 from evrouter.pairs import attributes as attr
-from evrouter.pairs import claiming, following, in_place, leaving, steps
+from evrouter.pairs import claiming, following, in_place, leaving, steps, upgrade
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.memory import Stage
 from evrouter.pairs.pair import Claim, claim_of, is_being_made, is_released, status_of
 from evrouter.pairs.situation import Situation
+from evrouter.routes.candidate import why_not_candidate
 
 
 def decide(now: Situation) -> steps.Step:
@@ -29,15 +30,21 @@ def decide(now: Situation) -> steps.Step:
     claim = claim_of(original, now.settings.name)
     if claim is Claim.OURS:
         return _while_claimed(now, original)
-    if claim is Claim.HALF:
-        return claiming.while_half_claimed(now, original)
     if memory.stage >= Stage.CLAIMED or pair.copy is not None:
         return _end(Outcome.ABANDONED, "the job is no longer claimed by this router")
-    if memory.stage is not Stage.UNKNOWN:
-        return claiming.while_free(now, original)
-    if attr.PENDING_EDIT in original and in_place.pending_edit(original, now.settings.name):
-        return steps.ResumeEdit()
+    if memory.stage is Stage.CHOSEN:
+        return _while_free(now, original)
+    if edit := upgrade.repair(pair.job, original, now.settings.name):
+        return steps.Edit(steps.Purpose.REPAIR, edit)
     return steps.Choose()
+
+
+def _while_free(now: Situation, original: Ad) -> steps.Step:
+    if why_not := why_not_candidate(original, now.settings.name):
+        return _end(Outcome.NOT_CLAIMED, why_not)
+    if now.settings.claims_in_submit and HookType.TRANSLATE not in now.hooks.hooks:
+        return steps.Submit()
+    return steps.Edit(steps.Purpose.CLAIM, claiming.claim(now, original))
 
 
 def _while_claimed(now: Situation, original: Ad) -> steps.Step:

@@ -20,19 +20,17 @@ _ALWAYS = frozenset(
     """.lower().split()
 )
 _LAST_MATCH = re.compile(r"lastmatchname[0-9]{1,2}$")
-# Each value is a call to the schedd, and a job can have thousands of attributes to mirror.
-_MOST_AT_ONCE = 30
+# A job can have any number of attributes to mirror, and a transaction must be short.
+_MOST_AT_ONCE = 1000
 
 
 def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
     return _differing(original, copy, set(filter(_LAST_MATCH.match, copy.entries)))
 
 
-def outdated_values(now: Situation, original: Ad, copy: Ad) -> dict[str, str]:
-    names = copy.entries.keys() & _ALWAYS
-    names.update(filter(now.settings.chirp_attributes.match, copy.entries))
-    names.update(name.lower() for name in now.hooks.attrs_to_copy if may_set(name))
-    values = _differing(original, copy, names)
+def outdated_usage(now: Situation, original: Ad, copy: Ad) -> dict[str, str]:
+    """What HTCondor's daemons have recorded in the copy."""
+    values = _differing(original, copy, copy.entries.keys() & _ALWAYS)
     if "lastmatchname0" in copy.entries:
         values |= matched_machines(original, copy)
     if original.string(attr.ROUTED_TO) != str(now.pair.copy_id):
@@ -40,10 +38,19 @@ def outdated_values(now: Situation, original: Ad, copy: Ad) -> dict[str, str]:
     held = Status.HELD in (status_of(original), status_of(copy))
     if not held and original.is_true(attr.HOLD_COPIED):
         values[attr.HOLD_COPIED] = "false"
-    due = [name for name, value in values.items() if now.memory.altered.get(name) != value]
-    if len(due) > _MOST_AT_ONCE:
-        due.sort(key=lambda name: (name != attr.ROUTED_TO, name.lower() not in _ALWAYS, name))
-    return {name: values[name] for name in due[:_MOST_AT_ONCE]}
+    return _due(now, values)
+
+
+def outdated_users_values(now: Situation, original: Ad, copy: Ad) -> dict[str, str]:
+    """What the job itself or a hook may have put in the copy."""
+    names = set(filter(now.settings.chirp_attributes.match, copy.entries))
+    names.update(name.lower() for name in now.hooks.attrs_to_copy)
+    return _due(now, _differing(original, copy, set(filter(may_set, names - _ALWAYS))))
+
+
+def _due(now: Situation, values: dict[str, str]) -> dict[str, str]:
+    due = [(name, value) for name, value in values.items() if now.memory.altered.get(name) != value]
+    return dict(due[:_MOST_AT_ONCE])
 
 
 def _differing(original: Ad, copy: Ad, keys: set[str]) -> dict[str, str]:

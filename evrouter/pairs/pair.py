@@ -14,7 +14,6 @@ _SPOOLING = 16
 
 class Claim(Enum):
     FREE = auto()
-    HALF = auto()  # we have locked the job, but it has no manager: on its way in or out
     OURS = auto()
     FOREIGN = auto()
 
@@ -22,21 +21,16 @@ class Claim(Enum):
 def claim_of(ad: Ad, router: str) -> Claim:
     if ad.get(attr.MANAGED) != '"External"':
         return Claim.FREE
-    if manager := ad.string(attr.MANAGER):
-        return Claim.OURS if manager == router else Claim.FOREIGN
-    return Claim.HALF if ad.string(attr.CLAIMANT) == router else Claim.FOREIGN
+    return Claim.OURS if ad.string(attr.MANAGER) == router else Claim.FOREIGN
 
 
 def status_of(ad: Ad) -> int | None:
     return ad.integer("JobStatus")
 
 
-def account_of(ad: Ad) -> str:
-    """The name of the account that the job is run as. The schedd lets nobody change `Owner`."""
-    owner = ad.string("Owner") or ""
-    # HTCondor 25 can map an owner to another account, but on 23 any user can write `OsUser`.
-    # Neither name is safe to act as then, so this gives one that no account has.
-    return f"{owner} (with another OsUser)" if ad.string("OsUser") not in (None, owner) else owner
+def owner_of(ad: Ad) -> str:
+    """The schedd lets nobody change it. The job's account may have another name."""
+    return ad.string("Owner") or ""
 
 
 def has_ended(ad: Ad) -> bool:
@@ -52,7 +46,9 @@ def is_released(copy: Ad) -> bool:
 
 def stays_when_removed(copy: Ad) -> bool:
     value = copy.get(attr.LEAVE_IN_QUEUE) or ""
-    return copy.is_true(attr.LEAVE_IN_QUEUE) or canonical(value) == canonical(attr.UNTIL_CLEANED_UP)
+    return copy.is_true(attr.LEAVE_IN_QUEUE) or canonical(value) in map(
+        canonical, (attr.UNTIL_CLEANED_UP, attr.UNTIL_RELEASED)
+    )
 
 
 def is_held_by_user(ad: Ad) -> bool:
@@ -87,6 +83,17 @@ class Pair:
     copy_id: JobId | None = None
     copy: Ad | None = None
     copy_gone: bool = False  # it has left the queue, and `copy` is the last that was seen of it
+
+    def __post_init__(self) -> None:
+        copy = self.copy
+        if (
+            copy
+            and copy.get(attr.LEAVE_IN_QUEUE) == attr.UNTIL_RELEASED
+            and (status_of(copy), copy.integer("LastJobStatus"))
+            == (Status.REMOVED, Status.COMPLETED)
+        ):
+            # Its work was done before our removal reached it, so its result stands.
+            self.copy = copy.with_values({"JobStatus": str(Status.COMPLETED)})
 
     @property
     def copy_completed(self) -> bool:

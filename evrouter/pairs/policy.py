@@ -1,10 +1,13 @@
 """Periodic policy on a claimed original, which the schedd leaves to the job's manager."""
 
 from evrouter.ads.ad import Ad
+from evrouter.ads.edit import Edit
+from evrouter.ads.encoding import one_line
 from evrouter.ads.expression import Expression
 from evrouter.ads.job import Status
 from evrouter.config.policy import PolicyAction, PolicyRule
 from evrouter.pairs import status, steps
+from evrouter.pairs.claiming import unchanged
 from evrouter.pairs.pair import is_held_by_user, status_of
 from evrouter.pairs.situation import Situation
 
@@ -20,7 +23,7 @@ def enforce(now: Situation, original: Ad) -> steps.Step:
     timer = _TIMER_REMOVE.evaluate(original)
     if isinstance(timer, int | float) and timer >= 0:
         if timer < now.now:
-            return steps.RemoveOriginal("The job attribute TimerRemove has passed")
+            return _remove(now, original, "The job attribute TimerRemove has passed")
         deadlines.append(min(timer + 1, now.now + interval))
     actions = _possible_actions(now, original)
     for rule in now.settings.policy.rules:
@@ -55,8 +58,13 @@ def _carry_out(now: Situation, original: Ad, rule: PolicyRule) -> steps.Step:
         kind = "job attribute" if own else "system macro"
         reason = f"The {kind} {rule.name} expression '{own or rule.test.text}' evaluated to TRUE"
     if rule.action is PolicyAction.REMOVE:
-        return steps.RemoveOriginal(reason)
+        return _remove(now, original, reason)
     subcode = rule.subcode and rule.subcode.evaluate(original)
     return status.hold(
         now, original, reason, rule.hold_code, subcode if type(subcode) is int else 0
     )
+
+
+def _remove(now: Situation, original: Ad, reason: str) -> steps.Edit:
+    edit = Edit(now.pair.job, {}, unchanged(original), remove_reason=one_line(reason))
+    return steps.Edit(steps.Purpose.REMOVE, edit)

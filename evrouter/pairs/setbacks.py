@@ -4,7 +4,7 @@ import itertools
 import math
 
 from evrouter.ads.ad import Ad, quote
-from evrouter.ads.edit import EditStage
+from evrouter.ads.edit import Values
 from evrouter.ads.encoding import one_line
 from evrouter.config.settings import Settings
 from evrouter.pairs import attributes as attr
@@ -15,13 +15,14 @@ from evrouter.pairs.situation import Situation
 _MOST_DOUBLINGS = 6
 
 
-def setback_record(now: Situation, ending: Ending, original: Ad) -> list[EditStage]:
+def setback_record(now: Situation, ending: Ending, original: Ad) -> Values:
     settings, copy = now.settings, now.pair.copy
     failures = max(original.integer(attr.FAILURES) or 0, 0) + 1
     # The first failed copy is most often bad luck, and its job goes out again at once.
     doublings = failures - (2 if ending.outcome in FAILED_COPY else 1)
     wait = settings.cool_down * 2 ** min(doublings, _MOST_DOUBLINGS) if doublings >= 0 else 0
-    values = {
+    values: Values = {
+        attr.FAILURES: str(failures),
         attr.REASON: quote(one_line(f"route {now.memory.route}: {ending.reason}")),
         attr.RETRY_AFTER: str(math.ceil(now.now + wait) if wait else 0),
     }
@@ -29,8 +30,7 @@ def setback_record(now: Situation, ending: Ending, original: Ad) -> list[EditSta
         routes = [now.memory.route, *failed_routes(original)][: settings.history_length]
         values |= {f"{attr.LAST_ROUTE}{age}": quote(name) for age, name in enumerate(routes)}
         values |= matched_machines(original, copy)
-    # The count comes last, so that a policy which acts on it finds the reason there.
-    return [EditStage(values), EditStage({attr.FAILURES: str(failures)})]
+    return values
 
 
 def failed_routes(ad: Ad) -> list[str]:

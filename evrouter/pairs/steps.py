@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from evrouter.ads.edit import EditStage
+from evrouter.ads import edit
 from evrouter.ads.job import JobId
 from evrouter.pairs.endings import Ending
 from evrouter.userlog.events import Kind
@@ -48,28 +48,27 @@ class Forget:
 
 
 class Purpose(Enum):
-    MARK = auto()
-    LOCK = auto()
     CLAIM = auto()
     MIRROR = auto()
     STATUS = auto()
     FINALIZED = auto()
     RECORD = auto()
+    REMOVE = auto()
+    GIVE_BACK = auto()
+    REPAIR = auto()
     RELINK_COPY = auto()
     PASS_ON_POLICY = auto()
-    KEEP_COPY = auto()
+    REMOVE_COPY = auto()
     RELEASE_COPY = auto()
-    GIVE_BACK = auto()
 
 
-_OF_COPY = (Purpose.RELINK_COPY, Purpose.PASS_ON_POLICY, Purpose.KEEP_COPY, Purpose.RELEASE_COPY)
+_OF_COPY = (Purpose.RELINK_COPY, Purpose.PASS_ON_POLICY, Purpose.REMOVE_COPY, Purpose.RELEASE_COPY)
 
 
 @dataclass(slots=True)
 class Edit:
     purpose: Purpose
-    job: JobId
-    stages: list[EditStage]
+    edit: edit.Edit
 
     @property
     def of_copy(self) -> bool:
@@ -92,11 +91,6 @@ class EditInPlace:
 
 
 @dataclass(slots=True)
-class ResumeEdit:
-    """Finish an edit in place that a crash cut short."""
-
-
-@dataclass(slots=True)
 class Finalize:
     """Run the finalize hook, and fetch a sandboxed copy's output."""
 
@@ -115,37 +109,11 @@ class Log:
 
 
 @dataclass(slots=True)
-class RemoveCopy:
-    job: JobId
-    reason: str
-    only_if: str | None
-
-
-@dataclass(slots=True)
-class RemoveOriginal:
-    reason: str
-    force: bool = False
-
-
-@dataclass(slots=True)
 class AwaitExit:
-    """Look again whether a removed job has stopped, which the queue log may show only late."""
+    """Look again whether a removed copy has stopped, which the queue log may show only late."""
 
-    job: JobId
-    of_copy: bool
+    copy: JobId
 
 
-Action = (
-    Edit
-    | Translate
-    | Submit
-    | EditInPlace
-    | ResumeEdit
-    | Finalize
-    | Cleanup
-    | Log
-    | RemoveCopy
-    | RemoveOriginal
-    | AwaitExit
-)
+Action = Edit | Translate | Submit | EditInPlace | Finalize | Cleanup | Log | AwaitExit
 Step = Rest | Choose | Adopt | Conclude | Reopen | Forget | Action

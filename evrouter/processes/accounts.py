@@ -1,9 +1,11 @@
 """The operating-system accounts that work is done as."""
 
 import asyncio
+import contextlib
 import os
 import pwd
 import time
+from collections.abc import Iterator
 
 import msgspec
 
@@ -34,6 +36,23 @@ class Account(msgspec.Struct, frozen=True):
             os.setgroups(self.groups)
         os.setresgid(self.gid, self.gid, self.gid)
         os.setresuid(self.uid, self.uid, self.uid)
+
+    @contextlib.contextmanager
+    def file_rights(self) -> Iterator[None]:
+        """Open files as this account for a while. It still cannot signal or trace the process."""
+        if os.geteuid() != 0:
+            yield
+            return
+        gid, groups = os.getegid(), os.getgroups()
+        try:
+            os.setgroups(self.groups)
+            os.setegid(self.gid)
+            os.seteuid(self.uid)
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(gid)
+            os.setgroups(groups)
 
 
 def own_account() -> Account:

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from evrouter.ads.edit import Answer, Edit, NewCopy
 from evrouter.ads.job import JobId
 from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.config.schedds import ScheddSettings
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.processes.accounts import Account
 from evrouter.schedd import calls
-from evrouter.schedd.workers import CallError, Workers
+from evrouter.schedd.calls import CallError, DeniedError
+from evrouter.schedd.workers import Workers
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 # A call that scans the whole queue is followed by a rest this many times as long.
 SCAN_REST = 4
 _DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
-# Of a removal: its reason, whether it is forced, and its condition.
-_Manner = tuple[str, bool, str | None]
+_TRANSFER_TIMEOUT = 4 * 3600
+_BATCH = 250
 
 
 class UnreachableError(EvrouterError):
@@ -36,12 +37,9 @@ class ScheddLink:
         self.problem: str | None = "not contacted yet"
         self._probes: Batcher[None, None] = shared(self._probe)
         self._reconnects: Batcher[None, None] = shared(self._reconnect)
-        self._edits = Batcher(partial(self._edit, "edit"), limit=500)
-        self._later_edits: defaultdict[str, Batcher[calls.JobEdit, str | None]]
-        self._later_edits = defaultdict(lambda: Batcher(partial(self._edit, "mirror"), limit=100))
-        self._guarded_edits = Batcher(partial(self._edit, "scan"), rest=SCAN_REST)
-        self._removals = shared(partial(self._remove, "edit"), limit=1000)
-        self._guarded_removals = shared(partial(self._remove, "scan"), limit=1000, rest=SCAN_REST)
+        self.edit: Batcher[Edit, Answer] = Batcher(partial(self._write, calls.Edit), _BATCH)
+        # Never repeats itself: after a CallError the copy may exist all the same.
+        self.submit: Batcher[NewCopy, Answer] = Batcher(partial(self._write, calls.Submit), _BATCH)
 
     async def start(self) -> None:
         """Wait for the schedd, unless waiting cannot help."""
@@ -52,9 +50,7 @@ class ScheddLink:
             raise ConfigError(f"cannot find {settings.label}: {where}. Is CONDOR_CONFIG right?")
         try:
             await self.barrier()
-        except UnreachableError as error:
-            if calls.CANNOT_WRITE in str(error):
-                raise ConfigError(str(error)) from None
+        except UnreachableError:
             await self.reconnected()
 
     async def barrier(self) -> None:
@@ -101,50 +97,36 @@ class ScheddLink:
             timeout=600,
         )
 
-    def edit(self, edit: calls.JobEdit) -> asyncio.Future[str | None]:
-        """The result is the schedd's refusal, if any. An `only_if` that fails is none."""
-        if any(stage.only_if for stage in edit.stages):
-            return self._guarded_edits(edit)
-        return self._edits(edit)
+    async def os_users(self) -> dict[str, str]:
+        return await self.call(calls.Users, dict[str, str], "query")
 
-    def edit_later(self, edit: calls.JobEdit, owner: str) -> asyncio.Future[str | None]:
-        """For values that differ from job to job, and so cost a call each. Owners take turns."""
-        return self._later_edits[owner](edit)
+    async def spool(self, copy: NewCopy, owner: Account, proxy: bytes | None) -> Answer:
+        call = partial(calls.Spool, copy=copy, account=owner, proxy=proxy)
+        async with self._workers.transfer_places:
+            return await self.call(call, Answer, "transfer", owner, _TRANSFER_TIMEOUT)
 
-    def remove(
-        self, job: JobId, reason: str, *, force: bool = False, only_if: str | None = None
-    ) -> asyncio.Future[None]:
-        removals = self._guarded_removals if only_if else self._removals
-        return removals((job, (reason, force, only_if)))
+    async def retrieve(self, job: JobId, owner: Account) -> None:
+        call = partial(calls.Retrieve, job=job, account=owner)
+        async with self._workers.transfer_places:
+            await self.call(call, type(None), "transfer", owner, _TRANSFER_TIMEOUT)
 
-    async def flush(self, edits: list[calls.JobEdit]) -> list[JobId]:
-        return await self.call(lambda address: calls.Flush(address, edits), list[JobId], "edit")
-
-    async def _edit(self, lane: str, edits: list[calls.JobEdit]) -> list[str | None]:
-        return await self.call(lambda address: calls.Edit(address, edits), list[str | None], lane)
-
-    async def _remove(self, lane: str, removals: list[tuple[JobId, _Manner]]) -> None:
-        groups: defaultdict[_Manner, list[JobId]] = defaultdict(list)
-        for job, manner in removals:
-            groups[manner].append(job)
-        for (reason, force, only_if), jobs in groups.items():
-            call = partial(calls.Remove, jobs=jobs, reason=reason, force=force, only_if=only_if)
-            await self.call(call, type(None), lane)
+    async def _write(self, kind: type[calls.Edit | calls.Submit], items: list[Any]) -> list[Answer]:
+        return await self.call(lambda address: kind(address, items), list[Answer], "write")
 
     def _probe_unawaited(self) -> None:
         self._probes(None).add_done_callback(lambda probe: probe.cancelled() or probe.exception())
 
     async def _probe(self, _: list[None]) -> None:
         settings = self.settings
-        file = str(settings.address_file) if settings.address_file else None
-        call = calls.Locate(file, settings.name, settings.pool, not self.read_only)
+        call = calls.Locate(settings, not self.read_only)
         try:
             self._address = await self._workers.call(
                 None, f"{settings.label} probe", call, calls.Address, _PROBE_TIMEOUT
             )
         except CallError as error:
-            fatal = self._address is None and calls.CANNOT_WRITE in str(error)
-            if str(error) != self.problem and not fatal:
+            if isinstance(error, DeniedError) and self._address is None:
+                raise ConfigError(f"{settings.label}: {error}") from None
+            if str(error) != self.problem:
                 log.warning("waiting for %s: %s", settings.label, error)
             self.problem = str(error)
             raise UnreachableError(f"{settings.label}: {error}") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pickle
 import socket
 import time
 from collections import defaultdict
@@ -9,10 +10,10 @@ from typing import TypeVar
 
 import msgspec
 
-from evrouter.errors import EvrouterError
 from evrouter.processes.accounts import Account
 from evrouter.processes.spawner import Spawner
 from evrouter.schedd import calls
+from evrouter.schedd.calls import CallError, DeniedError
 from evrouter.telemetry.metrics import Metrics
 
 Result = TypeVar("Result")
@@ -25,16 +26,11 @@ _LARGE_REPLY = 1 << 20
 _MAX_OWNER_REPLY = 16 << 20
 
 
-class CallError(EvrouterError):
-    """A call failed. It may have had its effect all the same."""
-
-
 class _Worker:
     def __init__(self, spawner: Spawner, account: Account, capped: bool) -> None:
         self._spawner, self.capped = spawner, capped
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
-        # The 24.0 bindings print every submit description, with the job's environment in it.
         stdio = [theirs.detach(), os.open(os.devnull, os.O_WRONLY), os.dup(2)]
         self._child = spawner.spawn(account, None, {}, stdio)
         self.expiry: asyncio.TimerHandle | None = None
@@ -44,7 +40,7 @@ class _Worker:
         return not self._child.exit.done()
 
     async def ask(self, call: calls.Call) -> calls.Reply:
-        data = msgspec.msgpack.encode(call)
+        data = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
         loop = asyncio.get_running_loop()
         await loop.sock_sendall(self._socket, calls.FRAME_HEADER.pack(len(data)) + data)
         [size] = calls.FRAME_HEADER.unpack(await self._receive(calls.FRAME_HEADER.size))
@@ -95,7 +91,10 @@ class Workers:
             if owner is None:
                 return await self._call(key, self.daemon_account, call, result_type, timeout)
             async with self._places:
-                return await self._call(key, owner, call, result_type, timeout)
+                # These need the daemon's credentials, and take the owner's file rights themselves.
+                is_transfer = isinstance(call, calls.Spool | calls.Retrieve)
+                account = self.daemon_account if is_transfer else owner
+                return await self._call(key, account, call, result_type, timeout)
 
     async def call_once(self, call: calls.Call, timeout: float) -> None:
         """A rare call as the daemon, which is not worth keeping a worker for."""
@@ -116,7 +115,7 @@ class Workers:
         try:
             reply = await self._ask(key, account, call, timeout)
             if reply.error is not None:
-                raise CallError(reply.error)
+                raise (DeniedError if reply.denied else CallError)(reply.error)
             return msgspec.msgpack.decode(reply.result, type=result_type)
         except (CallError, OSError, msgspec.DecodeError) as error:
             self._metrics.schedd_errors.labels(label).inc()

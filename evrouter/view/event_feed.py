@@ -11,7 +11,6 @@ from evrouter.concurrency.tasks import Tasks
 from evrouter.errors import EvrouterError
 from evrouter.logs.event_log import Event, EventLogParser
 from evrouter.logs.tail import NewFile, Tail
-from evrouter.pairs.attributes import ROUTED_BY
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.queue_view import QueueView
 
@@ -97,7 +96,7 @@ class EventFeed:
             if self._shows(job, code):
                 break
             with contextlib.suppress(EvrouterError):
-                await self._view.look_closely(job, ROUTED_BY)
+                await self._view.look_closely(job)
 
     def _shows(self, job: JobId, code: int) -> bool:
         """Whether the view has caught up with the event."""

@@ -33,9 +33,11 @@ async def _apply(committed: queue_log.Changes, changes: Changes) -> None:
     ended_clusters = []
     async for key, lines in paced(_clusters_first(committed)):
         cluster_text, _, proc = key.partition(".")
-        if not cluster_text.isdecimal() or not (cluster := int(cluster_text)):
-            continue  # the queue's header, and user records
-        if proc == _CLUSTER and lines is None:
+        if not cluster_text.isdecimal():
+            continue
+        if not (cluster := int(cluster_text)):
+            store.update_user(key, lines)
+        elif proc == _CLUSTER and lines is None:
             ended_clusters.append(cluster)
         elif proc == _CLUSTER and lines is not None:
             store.update_cluster(cluster, lines)

@@ -24,6 +24,8 @@ class QueryFeed:
             constraint = f"{any_of(jobs)} && {constraint}"
         rows = dict(await self._link.query(constraint))
         store = changes.store
+        if jobs is None:
+            store.os_users.clear()  # a generic account can pass to another user
         async for job, packed in paced(rows.items()):
             if store.replace(job, decode(packed)):
                 changes.on_change(job)

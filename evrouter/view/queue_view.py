@@ -9,14 +9,13 @@ import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Collection
 
-from evrouter.ads.ad import UNDEFINED, Ad
-from evrouter.ads.edit import EditStage
+from evrouter.ads.ad import Ad
+from evrouter.ads.edit import Answer, Edit, Verdict, flush
 from evrouter.ads.job import JobId
 from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.errors import EvrouterError
 from evrouter.logs.queue_log import DamagedLogError
 from evrouter.logs.tail import Tail
-from evrouter.schedd import calls
 from evrouter.schedd.link import SCAN_REST, ScheddLink
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.audit import misread_jobs
@@ -46,6 +45,7 @@ class QueueView:
         self._fetches: Batcher[JobId | None, None] = shared(self._fetch, rest=SCAN_REST)
         self._flushes = shared(self._flush, rest=SCAN_REST)
         self._audits: Batcher[None, None] = shared(self._audit, rest=SCAN_REST)
+        self._user_queries: Batcher[None, None] = shared(self._query_users)
         self._turn = asyncio.Lock()
         self._mode_changed = asyncio.Event()
 
@@ -83,22 +83,27 @@ class QueueView:
         if not self._log:
             await self._fetches(job)
 
-    async def look_closely(self, job: JobId, attribute: str, unless_status: int = -1) -> None:
-        """Also see the changes that the schedd holds back from its log for five seconds.
+    async def edit(self, edit: Edit) -> Answer:
+        """Returns once the effect is in view."""
+        answer = await self.link.edit(edit)
+        await self.catch_up(edit.job)
+        if answer.verdict is Verdict.NO_SUCH_JOB:
+            self.changes.remove(edit.job)
+        return answer
 
-        A durable write brings them out, so `attribute` is set to the value that it has.
-        """
+    async def look_closely(self, job: JobId) -> None:
+        """Also see the changes that the schedd holds back from its log for five seconds."""
         await self.catch_up(job)
-        ad = self.get(job)
-        if (
-            not self._log
-            or self.link.read_only
-            or not ad
-            or ad.integer("JobStatus") == unless_status
-        ):
-            return
-        value = ad.get(attribute) or UNDEFINED
-        await self._flushes(calls.JobEdit(job, [EditStage({attribute: value})]))
+        if self._log and not self.link.read_only and job in self.changes.store:
+            await self._flushes(job)
+
+    async def account_of(self, ad: Ad) -> str:
+        """From the schedd's user record. A job's own `OsUser` may be forged, on HTCondor 23."""
+        user, owner = ad.string("User") or "", ad.string("Owner") or ""
+        if not self._log and user not in self.changes.store.os_users:
+            await self._user_queries(None)
+            self.changes.store.os_users.setdefault(user, owner)
+        return self.changes.store.os_users.get(user, owner)
 
     async def audit(self) -> None:
         await self._audits(None)
@@ -160,11 +165,13 @@ class QueueView:
         self._mode_changed.clear()
         await self.on_reload()
 
-    async def _flush(self, edits: list[calls.JobEdit]) -> None:
-        gone = await self.link.flush(edits)
-        await self.catch_up()
-        for job in gone:
-            self.changes.remove(job)
+    async def _query_users(self, _: list[None]) -> None:
+        self.changes.store.os_users |= await self.link.os_users()
+
+    async def _flush(self, jobs: list[JobId]) -> None:
+        for job in jobs:
+            if (await self.edit(flush(job))).verdict is Verdict.DONE:
+                return
 
     async def _audit(self, _: list[None]) -> None:
         for last_chance in (False, True):

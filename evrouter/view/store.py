@@ -22,6 +22,8 @@ class _Cluster:
 class JobStore:
     def __init__(self) -> None:
         self._clusters: dict[int, _Cluster] = {}
+        self._user_records: dict[str, Ad] = {}  # by the log's key
+        self.os_users: dict[str, str] = {}  # by `User`
 
     def get(self, job: JobId) -> Ad | None:
         """A new Ad, which the caller may change."""
@@ -52,6 +54,15 @@ class JobStore:
     def procs_of(self, cluster: int) -> list[JobId]:
         found = self._clusters.get(cluster)
         return [JobId(cluster, proc) for proc in found.procs] if found else []
+
+    def update_user(self, key: str, lines: str | None) -> None:
+        record = self._user_records.pop(key, Ad())
+        self.os_users.pop(record.string("User") or "", None)
+        if lines is not None:
+            self._user_records[key] = record
+            _unpack(lines, record.entries)
+            if (user := record.string("User")) and (account := record.string("OsUser")):
+                self.os_users[user] = account
 
     def update_cluster(self, number: int, lines: str) -> None:
         cluster = self._cluster(number)

@@ -14,6 +14,8 @@ COMPARED = {
     against_stock.clusters: (),
     against_stock.hooked: (),
     against_stock.whole_life: (None,),
+    against_stock.usage: (),
+    against_stock.mass_hold: (),
     against_stock.large_queue: (STOCK_DEFAULT,),
 }
 
@@ -35,7 +37,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.workloads) - {"wide", *names}:
         parser.error(f"no such workload: {unknown.pop()}")
-    chosen = options.workloads or [workload.__name__ for workload in COMPARED]
+    chosen = options.workloads or [workload.__name__ for workload in (*COMPARED, wide.scaling)]
 
     results, ours = defaultdict(dict), {}
     for workload, others in COMPARED.items():

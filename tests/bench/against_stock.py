@@ -1,11 +1,14 @@
 """The workloads that both routers run. Each returns its figures by name."""
 
+import json
+import sys
 import time
 
-from tests.bench.meters import CpuShare, memory_mb
+from tests.bench.meters import CpuShare, QueueLog, cpu_seconds, memory_mb
 from tests.bench.site import idle_job, site
 from tests.support.hooks import add_hooks
-from tests.support.routing import ROUTES, job
+from tests.support.processes import stopped
+from tests.support.routing import job, route
 
 HELD = "hold = true\n"
 
@@ -46,7 +49,7 @@ def hooked(router):
 def whole_life(router):
     """With no router, the same jobs are submitted straight to the scheduler universe."""
     direct = "universe = scheduler\nrequirements = true\n" if router is None else ""
-    with site(router, "JOB_ROUTER_ROUTE_NAMES =\n" + ROUTES + "SCHEDD_MIN_INTERVAL = 1") as place:
+    with site(router, route("run", "SET Requirements true", "scheduler")) as place:
         place.start_router()
         pool, started = place.pool, time.monotonic()
         originals = pool.submit(job("run", extra=direct), count=1000)
@@ -59,6 +62,54 @@ def whole_life(router):
         if (pool.home() / "job.log").read_text().count("Job terminated") != len(originals):
             raise AssertionError(f"{router} did not log every job's end exactly once")
         return {"whole_life": len(originals) / seconds}
+
+
+USAGE = (
+    "RemoteUserCpu RemoteSysCpu ImageSize ResidentSetSize DiskUsage BytesSent BytesRecvd CpusUsage"
+)
+_WRITE = """
+import json, sys, htcondor2
+from evrouter.ads.job import JobId
+from evrouter.schedd.worker.qmgmt import Transaction
+with Transaction(open(htcondor2.param["SCHEDD_ADDRESS_FILE"]).readline().strip()) as transaction:
+    for job, values in json.load(sys.stdin).items():
+        transaction.set(JobId.parse(job), values)
+    transaction.commit()
+"""
+
+
+def _catch_up(place, count, values_of, last_written):
+    """The CPU seconds of the router and of the schedd, to mirror changes made while it stood."""
+    pool, log = place.pool, QueueLog(place.pool)
+    place.start_router()
+    originals = pool.submit(idle_job(), count=count)
+    log.wait_for(originals, "RoutedToJobId")
+    edits = {copy: values_of(n) for n, copy in enumerate(place.copies(originals).values())}
+    time.sleep(8)
+    pids = (place.router_pid, pool.schedd_pid)
+    with stopped(place.router_pid):
+        pool.run(sys.executable, "-c", _WRITE, input=json.dumps(edits))
+        log, before = QueueLog(pool), list(map(cpu_seconds, pids))
+    log.wait_for(originals, last_written)
+    time.sleep(0.5)
+    return [cpu_seconds(pid) - start for pid, start in zip(pids, before, strict=True)]
+
+
+def usage(router):
+    def values_of(number):
+        return {name: str(1000 + 9 * number + n) for n, name in enumerate(USAGE.split())}
+
+    with site(router) as place:
+        ours, schedds = _catch_up(place, 3000, values_of, "CpusUsage")
+        return {"usage_cpu": ours, "usage_schedd": schedds}
+
+
+def mass_hold(router):
+    def values_of(number):
+        return {"JobStatus": "5", "HoldReason": f'"reason {number}"', "HoldReasonCode": "21"}
+
+    with site(router, large=True) as place:
+        return {"mass_hold": _catch_up(place, 500, values_of, "HoldReason")[1]}
 
 
 def large_queue(router):

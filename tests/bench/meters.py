@@ -41,6 +41,28 @@ class Submits:
         return datetime.fromisoformat(self._stamps[job].decode()).timestamp()
 
 
+class QueueLog:
+    """What the schedd writes to `job_queue.log` from now on."""
+
+    def __init__(self, pool):
+        self._path = pool.dir / "spool/job_queue.log"
+        self._position = self._path.stat().st_size
+
+    def wait_for(self, jobs, attribute, timeout=1200):
+        """Until each of the jobs has been given the attribute."""
+        pattern = re.compile(rb"(?m)^103 (\S+) %s " % attribute.encode())
+        left, deadline = set(map(str.encode, jobs)), time.monotonic() + timeout
+        with self._path.open("rb") as file:
+            while left:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"{len(left)} jobs never got {attribute}")
+                time.sleep(0.05)
+                file.seek(self._position)
+                lines, newline, _ = file.read().rpartition(b"\n")
+                self._position += len(lines + newline)
+                left.difference_update(pattern.findall(lines))
+
+
 def cpu_seconds(pid):
     """Of the process and all its descendants, living or dead."""
     total = 0
@@ -61,11 +83,6 @@ def memory_mb(pid):
         with contextlib.suppress(OSError, IndexError):
             total += int(Path(f"/proc/{each}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
     return total / 1024
-
-
-def closed_connections():
-    """How many are in TIME_WAIT."""
-    return int(re.search(r" tw (\d+)", Path("/proc/net/sockstat").read_text())[1])
 
 
 class CpuShare:

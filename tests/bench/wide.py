@@ -12,10 +12,10 @@ from functools import partial
 from deploy.pool import Pool, find_condor
 from deploy.pool.accounts import make_folder
 from tests.bench.against_stock import HELD
-from tests.bench.meters import CpuShare, Submits, closed_connections, memory_mb
+from tests.bench.meters import CpuShare, QueueLog, Submits, memory_mb
 from tests.bench.site import CONFIG, EVROUTER, idle_job, site
 from tests.support.hooks import add_hooks
-from tests.support.routing import copy_of, route
+from tests.support.routing import IMPERSONATE, copy_of, route
 from tests.support.waiting import wait_until
 
 
@@ -132,7 +132,7 @@ def in_place():
 
 
 def spooled():
-    with Pool(find_condor(), CONFIG) as second:
+    with Pool(find_condor(), CONFIG + IMPERSONATE) as second:
         where = f"JOB_ROUTER_SCHEDD2_SPOOL = {second.dir}/spool\n"
         with site(EVROUTER, where + route("box", "JobShouldBeSandboxed = true")) as place:
             figures, arrivals = {}, Submits(second)
@@ -180,16 +180,34 @@ def fairness():
         return {f"{title}, worst of 10, ms": 1000 * worst} | _stall(place, title)
 
 
+def _routed_and_linked(place, count):
+    originals = [
+        each for _ in range(count // 2000) for each in place.pool.submit(idle_job(), count=2000)
+    ]
+    log, started = QueueLog(place.pool), time.monotonic()
+    place.start_router()
+    log.wait_for(originals, "RoutedToJobId")
+    seconds = time.monotonic() - started
+    _settle(place, count)
+    return seconds
+
+
+def scaling():
+    seconds = {}
+    for count in (10_000, 100_000):
+        with site(EVROUTER) as place:
+            seconds[count] = _routed_and_linked(place, count)
+    return {f"{count:,} pairs routed and linked, s": value for count, value in seconds.items()} | {
+        "The second as a multiple of the first (target: at most 12)": seconds[100_000]
+        / seconds[10_000]
+    }
+
+
 def _pairs(count):
     title = f"{count:,} pairs"
-    # The ports of an earlier workload's connections stay taken for a minute, and slow down ours.
-    wait_until(lambda: time.sleep(1) or closed_connections() < 500, 120)
     with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 86400") as place:
         pool, router = place.pool, place.router
-        for _ in range(count // 2000):
-            pool.submit(idle_job(), count=2000)
-        place.start_router()
-        figures = {"routed and linked, s": _seconds(lambda: _settle(place, count))}
+        figures = {"routed and linked, s": _routed_and_linked(place, count)}
         figures["memory after routing, MB"] = memory_mb(router.pid)
         stalls = _stall(place, f"{title}, routing")
         router.stop()
@@ -288,5 +306,5 @@ def busy_queue():
 
 WORKLOADS = (
     *(reactions, long_route, many_routes, large_ads, in_place, spooled, many_owners, fairness),
-    *(update_hooks, busy_queue, pairs_10k, pairs_100k),
+    *(update_hooks, busy_queue, scaling, pairs_10k, pairs_100k),
 )

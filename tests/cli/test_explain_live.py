@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.commands import explained, report, text
-from tests.support.routing import NO_QUEUE_LOG, ROUTES, copy_of, job, route, wait_for
+from tests.support.routing import IMPERSONATE, NO_QUEUE_LOG, ROUTES, copy_of, job, route, wait_for
 from tests.support.waiting import wait_until
 
 LIMITED = (
@@ -119,7 +119,7 @@ def test_a_throttled_route_the_routers_limit_and_secrets(make_pool, start_router
 
 
 def test_a_copy_in_a_second_schedd_may_have_an_originals_id(make_pool, start_router):
-    far = make_pool()
+    far = make_pool(IMPERSONATE)
     pool = make_pool(ROUTES + f"JOB_ROUTER_SCHEDD2_SPOOL = {far.dir}/spool\n")
     router = start_router(pool)
     [unmatched] = pool.submit(job("nothing"))
@@ -132,11 +132,13 @@ def test_a_copy_in_a_second_schedd_may_have_an_originals_id(make_pool, start_rou
 
 
 def test_a_write_that_the_schedd_keeps_refusing_shows_as_stuck(make_pool, start_router):
-    pool = make_pool(ROUTES + "IMMUTABLE_JOB_ATTRS = Managed\nMAX_JOB_MIRROR_UPDATE_LAG = 0.2\n")
+    fixed = "IMMUTABLE_JOB_ATTRS = Managed\nPROTECTED_JOB_ATTRS = Managed\n"
+    pool = make_pool(ROUTES + fixed + "MAX_JOB_MIRROR_UPDATE_LAG = 0.2\n")
     router = start_router(pool)
     [original] = pool.submit(job(extra='+Managed = "Schedd"'))
     [row] = wait_until(lambda: report(router, "jobs", "--stuck"))
     assert (row["job"], row["stuck"]) == (original, True)
     assert report(router, "status")["stuck"] == {"count": 1, "jobs": [original]}
     shown = text(router, "explain", original)
-    assert "Retried for" in shown and "writing to the schedd (lock)" in shown
+    assert "Retried for" in shown and "writing to the schedd (claim)" in shown
+    assert "immutable attribute Managed" in shown

@@ -24,7 +24,7 @@ EVENTS = [
     *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
     *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
     *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
-    *["user_removes", "rival_claims", "job_completes_here", "schedd_will_forget"],
+    *["user_removes", "rival_claims", "job_completes_here"],
 ]
 
 
@@ -72,9 +72,6 @@ class Lifecycle(RuleBasedStateMachine):
 
     def router_crashes(self):
         self.router = Router(self.schedd, self.settings, self.verdicts)
-
-    def schedd_will_forget(self):
-        self.schedd.forgetful = True
 
     def schedd_tidies(self):
         self.schedd.tidy()

@@ -10,6 +10,7 @@ from evrouter.ads.expression import Expression
 from evrouter.ads.job import JobId
 from evrouter.pairs import steps
 from evrouter.pairs.belonging import belongs, leaves_by_itself
+from evrouter.pairs.claiming import claim
 from evrouter.pairs.endings import Ending, Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
@@ -28,7 +29,6 @@ class Schedd:
         self.left = {}
         self.log = []
         self.runs_here = False
-        self.forgetful = False  # it will be killed before the next forced removal is on disk
         self.unclaimed_results = 0  # finished copies that nobody has asked to discard
         self._clusters = itertools.count(2)
 
@@ -43,15 +43,30 @@ class Schedd:
     def copies(self, *statuses):
         return [job for job, ad in self.ads.items() if job != JOB and status_of(ad) in statuses]
 
-    def write(self, job, name, value, only_if=None):
+    def write(self, job, name, value):
         ad = self.ads.get(job)
-        if ad is None or (only_if and not Expression(only_if).holds(ad)):
+        if ad is None or (name == "JobStatus" and status_of(ad) == REMOVED):
             return
         if name == "JobStatus":
-            if status_of(ad) == REMOVED:
-                return
             ad["LastJobStatus"] = ad.get("JobStatus")
-        ad[name] = value
+        ad.discard(name) if value is None else ad.__setitem__(name, value)
+
+    def commit(self, edit):
+        ad = self.ads.get(edit.job)
+        if ad is None or any(ad.get(name) != value for name, value in edit.expect.items()):
+            return False
+        for name, value in edit.values.items():
+            self.write(edit.job, name, value)
+        return True
+
+    def destroy(self, job):
+        ad = self.ads.get(job)
+        if (
+            ad
+            and status_of(ad) in (REMOVED, COMPLETED)
+            and not Expression("LeaveJobInQueue").holds(ad)
+        ):
+            self.left[job] = self.ads.pop(job)
 
     def submit(self):
         ad = {"JobStatus": "1", "LeaveJobInQueue": "JobStatus == 4", "Owner": '"ann"'}
@@ -68,10 +83,6 @@ class Schedd:
             self.log.append(Kind.ABORT)
         self.runs_here = False
         self.left[JOB] = self.ads.pop(JOB)
-
-    def forgets(self):
-        forgetful, self.forgetful = self.forgetful, False
-        return forgetful
 
     def hold(self, job):
         if status_of(self.ads[job]) in (IDLE, RUNNING):
@@ -147,20 +158,24 @@ class Router:
                     self.memory, self.copy = Memory(), None
                     self.catch_up()
                 case _:
-                    yield from self._perform(step)
+                    is_done = yield from self._perform(step, pair)
                     self.catch_up()
-                    self.memory.note(step, lambda: self.view.get(JOB))
+                    if is_done:
+                        self.memory.note(step, lambda: self.view.get(JOB))
             yield
 
-    def _perform(self, step):
+    def _perform(self, step, pair):
         schedd, memory = self.schedd, self.memory
         yield
         match step:
-            case steps.Edit(_, job, stages):
-                for values, only_if in stages:
-                    for name, value in values.items():
-                        schedd.write(job, name, value, only_if)
-                        yield
+            case steps.Edit(_, edit):
+                if not schedd.commit(edit):
+                    return False
+                yield
+                if edit.destroy:
+                    schedd.destroy(edit.job)
+                if edit.remove_reason and edit.job in schedd.ads:
+                    schedd.remove(edit.job)
             case steps.Translate():
                 verdict = next(self.hook_verdicts)
                 if verdict == "ok":
@@ -169,7 +184,12 @@ class Router:
                     refused = verdict == "refuse"
                     memory.ending = Ending(Outcome.REFUSED if refused else Outcome.TRANSLATE_FAILED)
             case steps.Submit():
+                if not schedd.commit(
+                    claim(Situation(pair, memory, self.settings, 0), pair.original)
+                ):
+                    return False
                 schedd.submit()
+                schedd.write(JOB, "RoutedToJobId", f'"{max(schedd.ads)}"')
                 yield
                 memory.stage = Stage.SUBMITTED
             case steps.Finalize():
@@ -183,14 +203,5 @@ class Router:
                     memory.ending = Ending(Outcome.REROUTED)
             case steps.Log(kind):
                 schedd.append_event(kind, once=not memory.knows_logs)
-            case steps.RemoveCopy(job, _, only_if) if job in schedd.ads:
-                if Expression(only_if or "true").holds(schedd.ads[job]):
-                    schedd.remove(job)
-            case steps.RemoveOriginal(force=True):
-                if (
-                    schedd.original
-                    and status_of(schedd.original) == REMOVED
-                    and not schedd.forgets()
-                ):
-                    schedd.expel()
         yield
+        return True

@@ -1,9 +1,12 @@
 """Users hold, release, edit and remove their jobs just when the router is busy with them."""
 
+import re
+
 import pytest
 
 from tests.support.hooks import ECHO_AD, GATE, add_hooks, lines
 from tests.support.routing import (
+    IMPERSONATE,
     NO_QUEUE_LOG,
     ROUTES,
     copy_of,
@@ -27,7 +30,7 @@ def slow_to_stop(pool, want="run"):
 @pytest.mark.main_path
 def test_a_hold_just_after_the_copy_finished_keeps_its_result(make_pool, start_router):
     # With no event log of the second schedd, the copy's end is seen up to 5 s late.
-    batch = make_pool("SCHEDD_INTERVAL = 1\nPERIODIC_EXPR_INTERVAL = 1\n", startds=1)
+    batch = make_pool(IMPERSONATE + "SCHEDD_INTERVAL = 1\nPERIODIC_EXPR_INTERVAL = 1\n", startds=1)
     where = f"JOB_ROUTER_SCHEDD2_SPOOL = {batch.dir}/spool"
     gateway = make_pool(ROUTES + route("pool", "SET Requirements true") + where)
     start_router(gateway)
@@ -117,15 +120,17 @@ def test_an_edit_in_place_keeps_what_the_user_edited_during_the_hook(make_pool, 
     assert (ad["RequestMemory"], ad.get("Mine")) == (4000, 1)
 
 
-def test_the_mark_that_a_job_waits_for_is_written_last(make_pool, start_router):
-    edit = 'EditJobInPlace = true\nSET Mark 1\nSET Requirements Mark == 1\nSET Want "done"'
+def test_an_edit_in_place_is_one_transaction_with_its_deletions(make_pool, start_router):
+    edit = 'EditJobInPlace = true\nSET Mark 1\nDELETE Old\nSET Want "done"'
     pool = make_pool(ROUTES + route("edit", edit))
+    [original] = pool.submit(job("edit"))
+    pool.run("condor_qedit", original, "Old", "1")
     start_router(pool)
-    [original] = pool.submit(job("edit", extra="requirements = MY.Mark isnt undefined"))
-    wait_for(pool, original, Mark=1, EvrouterPendingEdit=None)
-    log = (pool.dir / "spool/job_queue.log").read_text().partition("EvrouterPendingEdit")[2]
-    written = [line.split()[2] for line in log.splitlines() if line.startswith(f"103 {original} ")]
-    assert written[:3] == ["Want", "Requirements", "Mark"]
+    assert "Old" not in wait_for(pool, original, Mark=1)
+    log = (pool.dir / "spool/job_queue.log").read_text()
+    [transaction] = [each for each in log.split("\n105") if " Mark " in each]
+    written = re.findall(rf"(10[34]) {original} (\w+)", transaction)
+    assert sorted(written) == [("103", "Mark"), ("103", "Want"), ("104", "Old")]
 
 
 def test_an_edit_that_a_schedds_restart_cuts_short_is_applied_once(make_pool, start_router):
@@ -136,7 +141,7 @@ def test_an_edit_that_a_schedds_restart_cuts_short_is_applied_once(make_pool, st
     [original] = pool.submit(job("edit", extra="+Twice = 1"))
     wait_until(lambda: "Filler5 " in (pool.dir / "spool/job_queue.log").read_text())
     pool.restart_schedd(kill=True)
-    ad = wait_for(pool, original, Want="done", Filler399=399, EvrouterPendingEdit=None)
+    ad = wait_for(pool, original, Want="done", Filler399=399)
     assert ad["Twice"] == 2
 
 

@@ -173,7 +173,8 @@ def test_a_user_who_signals_their_workers_harms_no_job(make_pool, start_router, 
     originals, signalled = [], 0
     for _ in range(6):
         originals += pool.submit(counted_job(pool), count=10)
-        time.sleep(0.03)
+        # Such workers write the jobs' logs.
+        wait_until(lambda: pool.users[0] in map(owner_of, descendants(router.pid)))
         spawner, *workers = descendants(router.pid)
         for pid in workers:
             if owner_of(pid) == pool.users[0]:

@@ -1,10 +1,11 @@
 """A copy has its original's values, whatever they hold and whatever shares its submit."""
 
 import random
+from pathlib import Path
 
 import pytest
 
-from tests.support.routing import copy_of, finished, job, route
+from tests.support.routing import IMPERSONATE, copy_of, every_copy, finished, job, route
 from tests.support.waiting import wait_until
 
 CONFIG = (
@@ -65,8 +66,8 @@ def long_ads(pool, constraint):
     return {f"{ad['ClusterId']}.{ad['ProcId']}": ad for ad in ads}
 
 
-def defined(ad):
-    return {k: v for k, v in ad.items() if k not in DIFFERENT and v != "undefined"}
+def kept(ad):
+    return {k: v for k, v in ad.items() if k not in DIFFERENT}
 
 
 @pytest.mark.parametrize("seed", [pytest.param(1, marks=pytest.mark.main_path), 2])
@@ -82,12 +83,12 @@ def test_copies_made_in_one_batch_are_exact(make_pool, start_router, seed):
     router = start_router(pool)
     wait_until(lambda: router.metric("evrouter_pairs", state="idle") == len(originals))
     copies = long_ads(pool, "RoutedBy isnt undefined").values()
-    assert len(copies) == len(originals) > 2 * len({copy["ClusterId"] for copy in copies})
+    assert len(copies) == len(originals) > len({copy["ClusterId"] for copy in copies})
     for copy in copies:
-        assert defined(copy) == defined(before[copy["RoutedFromJobId"].strip('"')])
+        assert kept(copy) == kept(before[copy["RoutedFromJobId"].strip('"')])
         assert copy["JobStatus"] == "1"
         for deleted in ("Rank", "JobPrio", "RequestDisk", "JobLeaseDuration"):
-            assert copy.get(deleted, "undefined") == "undefined"
+            assert deleted not in copy
 
 
 def test_long_values_arrive_whole(make_pool, start_router):
@@ -136,3 +137,149 @@ def test_an_ad_past_the_size_limit_is_refused_with_the_reason(make_pool, start_r
     [large] = pool.submit(job(extra=f'+Long = "{"x" * 30_000}"'))
     copy_of(pool, pool.submit(job())[0])
     assert "EVROUTER_MAX_AD_SIZE" in wait_until(lambda: pool.job(large).get("EvrouterReason"))
+
+
+KINDS = {
+    "plain": "",
+    "domain": 'should_transfer_files = yes\nrequirements = FileSystemDomain == "x"',
+    "shared disk": "should_transfer_files = no",
+    "files": 'transfer_input_files = data, folder/\ntransfer_output_remaps = "a = b"\noutput = a',
+    "old arguments": "arguments = a b\nenv = V=old",
+    "new arguments": "arguments = \"'a b' c\"\nenvironment = \"V='n w'\"\ngetenv = PATH",
+    "resources": "request_gpus = 1\nrequest_memory = 3 GB\nrequest_disk = 123457\nrank = Mips",
+    "policy": "max_retries = 2\nperiodic_hold = NumJobStarts > 5\nleave_in_queue = true",
+    "accounting": 'accounting_group = a.b\npriority = 5\n+ProjectName = "p"\nbatch_name = b',
+    "container": "container_image = docker://image\nshould_transfer_files = yes",
+    "dollars": 'arguments = $$(Arch) $$([1 + 1])\n+Text = "$(DOLLAR)(DOLLAR) $ENV(HOME)"',
+    "later": "deferral_time = 4000000000\ncron_minute = 5\nnotification = error",
+    "released": "hold = true",
+    "bytes": '+Raw = "\udce9 é"\n+Nothing = undefined',
+}
+# Each copy has its own, and the stock router reads the original's at some moment of its poll.
+OF_THE_MOMENT = {
+    "ClusterId",
+    "ProcId",
+    "GlobalJobId",
+    "QDate",
+    "EnteredCurrentStatus",
+    "ServerTime",
+}
+OF_THE_MOMENT |= {"AutoClusterId", "AutoClusterAttrs", "StageInStart", "StageInFinish"}
+# The stock router copies this, which says that the original was submitted on hold.
+OF_THE_MOMENT |= {"InitialJobStatus"}
+
+
+@pytest.mark.parametrize(
+    "how", [pytest.param("copied", marks=pytest.mark.main_path), "sandboxed", "second schedd"]
+)
+def test_a_copy_equals_the_stock_routers(make_pool, start_router, how):
+    batch = make_pool(IMPERSONATE) if how == "second schedd" else None
+    where = f"JOB_ROUTER_SCHEDD2_SPOOL = {batch.dir}/spool\n" if batch else ""
+    body = f"SET Added 1\nDELETE Rank\nJobShouldBeSandboxed = {how == 'sandboxed'}"
+    pool = make_pool(route("wait", body) + where + "JOB_ROUTER_POLLING_PERIOD = 1")
+    batch = batch or pool
+    pool.run("sh", "-c", "mkdir folder; touch data folder/inside", user=pool.users[0])
+    originals = {pool.submit(job(extra=lines))[0]: kind for kind, lines in KINDS.items()}
+    originals |= dict.fromkeys(pool.submit(job(extra="arguments = $(Process)"), count=3), "many")
+    pool.run("condor_release", "-all")
+    pool.restart_schedd()
+    queue = (pool.dir / "spool/job_queue.log").read_bytes()
+
+    def copies():
+        idle = "isString(RoutedBy) && JobStatus == 1"
+        wait_until(lambda: len(batch.jobs(idle)) == len(originals), 60)
+        found = {}
+        for ad in long_ads(batch, idle).values():
+            original = ad["RoutedFromJobId"].strip('"')
+            if how == "sandboxed":
+                ad["Iwd"] = str(sorted(path.name for path in Path(ad["Iwd"][1:-1]).iterdir()))
+            left_out = OF_THE_MOMENT | (
+                {"TotalSubmitProcs"} if originals[original] == "many" else set()
+            )
+            found[originals[original], original] = {
+                k: v for k, v in ad.items() if k not in left_out
+            }
+        return found
+
+    pool.start_stock_router()
+    theirs = copies()
+    pool.stop_stock_router()
+    batch.run("condor_rm", "-constraint", "isString(RoutedBy)")
+    wait_until(lambda: not batch.jobs("isString(RoutedBy)"))
+    pool.stop_schedd()
+    (pool.dir / "spool/job_queue.log").write_bytes(queue)
+    pool.start_schedd()
+    start_router(pool)
+    for key, ours in copies().items():
+        assert ours.pop("EvrouterRoutingId")
+        assert ours == theirs[key], key
+
+
+def clusters_of(pool, originals):
+    return [copy_of(pool, each).partition(".")[0] for each in originals]
+
+
+def test_only_jobs_that_cannot_tell_share_a_cluster(make_pool, start_router):
+    pool = make_pool(CONFIG + route("other"))
+    separate = [pool.submit(job())[0] for _ in range(3)]
+    together = pool.submit(job(extra="arguments = $(Process)"), count=20)
+    for lines in ("output = out.$$([ClusterId])", '+ProjectName = "p$(Process)"', "+P = ProcId"):
+        separate += pool.submit(job(extra=lines), count=2)
+    separate += pool.submit(job(extra='+Want = "$(route)"\nqueue route in wait, other'))
+    start_router(pool)
+    shared = set(clusters_of(pool, together))
+    assert len(shared) < len(together)
+    assert len(set(clusters_of(pool, separate)) - shared) == len(separate)
+
+
+def test_a_project_that_the_schedd_gives_each_job_keeps_copies_apart(make_pool, start_router):
+    transform = "JOB_TRANSFORM_p @=end\nEVALSET ProjectName Args\n@end\nJOB_TRANSFORM_NAMES = p\n"
+    pool = make_pool(CONFIG)
+    originals = pool.submit(job(extra="arguments = p$(Process)"), count=3)
+    pool.configure(transform)
+    pool.reconfig()
+    start_router(pool)
+    assert len(set(clusters_of(pool, originals))) == 3
+
+
+def test_each_submission_reads_its_own_common_input(make_pool, start_router):
+    pool = make_pool(route("pool", "SET Requirements true"), startds=1)
+    originals = []
+    for name in "ab":
+        pool.run("sh", "-c", f"mkdir {name}; echo {name} > {name}/data", user=pool.users[0])
+        lines = f"initialdir = {name}\ntransfer_common_input = data\nshould_transfer_files = yes\n"
+        originals += pool.submit(
+            job("pool", extra=lines + "executable = /bin/cat\narguments = data\noutput = out")
+        )
+    start_router(pool)
+    assert [finished(pool, each, 120)["ExitCode"] for each in originals] == [0, 0]
+    assert [(pool.home() / name / "out").read_text() for name in "ab"] == ["a\n", "b\n"]
+
+
+@pytest.mark.main_path
+def test_mirrored_bytes_are_exact(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    start_router(pool)
+    [original] = pool.submit(job())
+    value = '"\udce9\udcff é $(DOLLAR) \\n"'
+    pool.run("condor_qedit", copy_of(pool, original), "ChirpText", value)
+    assert wait_until(lambda: pool.raw(original).get("ChirpText")) == value
+
+
+@pytest.mark.main_path
+@pytest.mark.parametrize("limit", ["MAX_JOBS_SUBMITTED", "MAX_JOBS_PER_OWNER"])
+def test_a_limit_of_the_schedd_is_named(make_pool, start_router, limit):
+    pool = make_pool(CONFIG + f"{limit} = 5")
+    pool.submit(job(), count=4)
+    start_router(pool)
+    wait_until(lambda: len(pool.jobs("EvrouterFailures == 1")) == 3)
+    assert all(limit in ad["EvrouterReason"] for ad in pool.jobs("EvrouterFailures == 1"))
+    assert len(every_copy(pool)) == 1
+
+
+def test_the_limit_on_one_submission_refuses_no_copy(make_pool, start_router):
+    pool = make_pool(CONFIG + "MAX_JOBS_PER_SUBMISSION = 4")
+    originals = [each for _ in range(5) for each in pool.submit(job(), count=4)]
+    start_router(pool)
+    wait_until(lambda: every_copy(pool) == sorted(originals))
+    assert pool.jobs("EvrouterFailures > 0") == []

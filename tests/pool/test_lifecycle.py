@@ -9,6 +9,7 @@ from tests.support.routing import (
     events,
     every_copy,
     finished,
+    id_of,
     job,
     route,
     wait_for,
@@ -187,3 +188,28 @@ def test_a_job_whose_universe_ignores_claims_is_left_alone(make_pool, start_rout
     pool.configure("EVROUTER_CLAIM_ANY_UNIVERSE = true")
     router.reload()
     copy_of(pool, original)
+
+
+@pytest.mark.main_path
+def test_a_stale_manager_does_not_strand_a_job(pool):
+    stale = '+Managed = "External"\n+ManagedManager = "gone"'
+    [original] = pool.submit(job("run", extra=stale))
+    pool.run("condor_qedit", original, "Managed", '"Schedd"')
+    assert finished(pool, original)["ExitCode"] == 0
+
+
+@pytest.mark.main_path
+def test_finished_jobs_leave_without_waiting_for_the_periodic_pass(make_pool, start_router):
+    pool = make_pool(ROUTES + "PERIODIC_EXPR_INTERVAL = 3600\nMAX_PERIODIC_EXPR_INTERVAL = 3600")
+    start_router(pool)
+    done, kept, removed, held = (
+        pool.submit(description)[0]
+        for description in (job("run"), job("run", extra="leave_in_queue = true"), job(), job())
+    )
+    copy_of(pool, removed), copy_of(pool, held)
+    pool.run("condor_rm", removed)
+    pool.run("condor_hold", held)
+    wait_for(pool, kept, JobStatus=4, Managed="ScheddDone")
+    wait_until(lambda: sorted(map(id_of, pool.jobs())) == sorted([kept, held]))
+    assert pool.history(done)["Managed"] == "ScheddDone"
+    assert pool.history(removed)["Managed"] == "Schedd"

@@ -26,7 +26,7 @@ def test_an_edit_in_place_changes_the_job_once_and_makes_no_copy(make_pool, star
     router = start_router(pool)
     [plain], [hooked] = pool.submit(job("edit")), pool.submit(job("edit", extra=keyword("K")))
     for original in (plain, hooked):
-        ad = wait_for(pool, original, Want="done", Edits=1, Rank=None, EvrouterPendingEdit=None)
+        ad = wait_for(pool, original, Want="done", Edits=1, Rank=None)
         assert "Managed" not in ad
     assert ad["Hooked"] == 1
     assert every_copy(pool) == []
@@ -45,16 +45,7 @@ def test_max_idle_jobs_and_the_polling_period_brake_edits(make_pool, start_route
     assert edits <= 3 * (1 + (time.monotonic() - started) // 2)
 
 
-def test_an_edit_that_a_crash_cut_short_is_finished_not_repeated(make_pool, start_router):
-    pool = make_pool(route("edit", IN_PLACE))
-    [original] = pool.submit(job("edit"))
-    journal = json.dumps({"Edits": "1", "Want": '"done"'}).encode().hex()
-    pool.run("condor_qedit", original, f'EvrouterPendingEdit="jobrouter:{journal}"', "Edits=1")
-    start_router(pool)
-    wait_for(pool, original, Want="done", Edits=1, EvrouterPendingEdit=None)
-
-
-def test_an_edit_that_the_schedd_refuses_is_undone(make_pool, start_router):
+def test_an_edit_that_the_schedd_refuses_changes_nothing(make_pool, start_router):
     pool = make_pool(route("edit", IN_PLACE + "SET Fixed 2") + "IMMUTABLE_JOB_ATTRS = Fixed")
     start_router(pool)
     [original] = pool.submit(job("edit", extra="+Fixed = 1"))

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.routing import (
+    IMPERSONATE,
     ROUTES,
     copy_of,
     events,
@@ -17,6 +18,7 @@ from tests.support.waiting import wait_until
 
 BATCH = (
     KEEP_QUEUE_LOGS
+    + IMPERSONATE
     + "UID_DOMAIN = batch.example\nEVENT_LOG =\nSCHEDD_INTERVAL = 1\nPERIODIC_EXPR_INTERVAL = 1\n"
 )
 
@@ -132,7 +134,7 @@ def test_a_grid_route_runs_the_job_in_another_pool(make_pool, start_router):
 
 
 def test_neither_schedd_need_be_the_configurations_own(make_pool, start_router):
-    source, destination = make_pool(ROUTES), make_pool(ROUTES)
+    source, destination = make_pool(ROUTES), make_pool(ROUTES + IMPERSONATE)
     settings = "".join(
         f"JOB_ROUTER_SCHEDD{number}_ADDRESS_FILE = {pool.dir}/spool/.schedd_address\n"
         f"JOB_ROUTER_SCHEDD{number}_JOB_QUEUE_LOG = {pool.dir}/spool/job_queue.log\n"
@@ -149,7 +151,7 @@ def test_neither_schedd_need_be_the_configurations_own(make_pool, start_router):
 
 @pytest.mark.two_accounts
 def test_another_users_dag_in_the_second_schedd_removes_no_copy(make_pool, start_router):
-    batch = make_pool(ROUTES)
+    batch = make_pool(ROUTES + IMPERSONATE)
     gateway = make_pool(ROUTES + f"JOB_ROUTER_SCHEDD2_SPOOL = {batch.dir}/spool")
     start_router(gateway)
     stranger = batch.users[1]

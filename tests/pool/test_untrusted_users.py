@@ -6,6 +6,7 @@ from tests.support.bombs import BOMBS
 from tests.support.commands import state_folder
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.routing import (
+    IMPERSONATE,
     NO_QUEUE_LOG,
     ROUTES,
     copy_of,
@@ -128,15 +129,34 @@ def test_hook_output_has_only_the_owners_rights(make_pool, start_router):
     )
     pose += """; echo 'RoutedFromJobId = "9.9"'; echo 'AuthTokenSubject = "admin"'"""
     add_hooks(
-        pool, "K", translate=f"{ECHO_AD}; {pose}", finalize=f"{pose}; echo Quota = 9; echo Fine = 1"
+        pool,
+        "K",
+        translate=f"{ECHO_AD}; ({pose}) | sed 1,2d",
+        update="echo Quota = 9",
+        finalize=f"{pose}; echo Quota = 9; echo Fine = 1",
     )
-    start_router(pool)
-    [original] = pool.submit(job("run", extra=keyword("K")), user=user)
+    pool.configure("EVROUTER_UPDATE_INTERVAL = 0.1")
+    router = start_router(pool)
+    [original] = pool.submit(job("run", 1, keyword("K")), user=user)
     ad = finished(pool, original)
     copy = finished(pool, ad["RoutedToJobId"])
     assert (ad["Owner"], ad.get("Quota"), ad["Fine"]) == (user, None, 1)
     assert (copy["Owner"], copy["User"]) == (user, f"{user}@localhost")
     assert (copy["RoutedFromJobId"], copy.get("AuthTokenSubject")) == (original, None)
+    assert "Quota" not in copy
+    assert "hook output refused: it sets Owner" in router.log
+    assert "protected attribute Quota" in router.log
+
+
+def test_mirrored_values_of_a_job_have_only_the_owners_rights(make_pool, start_router):
+    batch = make_pool(IMPERSONATE)
+    protected = "PROTECTED_JOB_ATTRS = ChirpQuota RemoteUserCpu Managed\n"
+    pool = make_pool(ROUTES + protected + f"JOB_ROUTER_SCHEDD2_SPOOL = {batch.dir}/spool")
+    start_router(pool)
+    [original] = pool.submit(job())
+    values = ("ChirpQuota=9", "ChirpFine=1", "RemoteUserCpu=5")
+    batch.run("condor_qedit", copy_of(pool, original, destination=batch), *values)
+    assert "ChirpQuota" not in wait_for(pool, original, ChirpFine=1, RemoteUserCpu=5)
 
 
 def test_a_forged_pending_edit_has_only_the_owners_rights(make_pool, start_router):
@@ -144,9 +164,7 @@ def test_a_forged_pending_edit_has_only_the_owners_rights(make_pool, start_route
     start_router(pool)
     journal = b'{"Quota": "9"}'.hex()
     [original] = pool.submit(job("nothing", extra=f'+EvrouterPendingEdit = "jobrouter:{journal}"'))
-    assert "Quota" not in wait_until(
-        lambda: (ad := pool.job(original))["EvrouterPendingEdit"] is None and ad
-    )
+    assert "Quota" not in wait_for(pool, original, EvrouterPendingEdit=None)
 
 
 def test_a_path_of_the_jobs_choosing_is_never_read_as_root(make_pool, start_router):
@@ -199,10 +217,11 @@ def test_claim_ids_reach_no_hook_and_no_log(make_pool, start_router):
 
 def test_osuser_cannot_make_the_router_act_as_another(make_pool, start_router, condor23):
     pool = make_pool(ROUTES, release=condor23)
+    add_hooks(pool, "K", translate=f"{ECHO_AD}; echo RanAs = $(id -u)")
     start_router(pool)
-    [original] = pool.submit(job(extra=f'+OsUser = "{pool.users[1]}"'))
-    assert "another OsUser" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
-    assert pool.copies(original) == []
+    [original] = pool.submit(job(extra=f'+OsUser = "{pool.users[1]}"\n' + keyword("K")))
+    copy = pool.job(copy_of(pool, original))
+    assert (copy["RanAs"], copy.get("OsUser")) == (pool.home().stat().st_uid, None)
 
 
 def test_a_forged_pair_takes_no_place_from_other_users(make_pool, start_router):
@@ -267,10 +286,14 @@ def test_slow_but_sound_expressions_have_their_true_value_in_a_burst(make_pool, 
     assert pool.jobs("EvrouterFailures > 0") == []
 
 
-def test_a_route_does_not_take_a_hooks_word_for_the_owner(make_pool, start_router):
-    pool = make_pool(ROUTES + route("billed", "EVALSET Payer Owner"))
+@pytest.mark.parametrize("in_place", ["", "EditJobInPlace = true"], ids=["copy", "in place"])
+def test_a_route_or_a_hook_that_sets_the_owner_is_refused(make_pool, start_router, in_place):
+    pool = make_pool()
     user, other = pool.users[:2]
+    pool.configure(route("sets", f'{in_place}\nSET Owner "{other}"') + route("plain", in_place))
     add_hooks(pool, "K", translate=f"""{ECHO_AD}; echo 'Owner = "{other}"'""")
     start_router(pool)
-    [original] = pool.submit(job("billed", extra=keyword("K")), user)
-    assert pool.job(copy_of(pool, original))["Payer"] == user
+    for description in (job("sets"), job("plain", extra=keyword("K"))):
+        ad = wait_for(pool, pool.submit(description, user)[0], EvrouterFailures=1, Owner=user)
+        assert f'sets Owner to "{other}"' in ad["EvrouterReason"]
+    assert every_copy(pool) == []

@@ -36,6 +36,8 @@ ROUTES = (
     + route("wait")
     + route("run", "SET Requirements true", universe="scheduler")
 )
+# What a second schedd needs, to take copies for users that it has never seen.
+IMPERSONATE = "QUEUE_SUPER_USER_MAY_IMPERSONATE = .*\n"
 NO_QUEUE_LOG = "JOB_ROUTER_SCHEDD1_JOB_QUEUE_LOG = /nonexistent/job_queue.log\n"
 
 

@@ -5,6 +5,7 @@ import pytest
 from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
 from evrouter.pairs import steps
+from evrouter.pairs.attributes import UNTIL_RELEASED
 from evrouter.pairs.endings import Outcome
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
@@ -28,8 +29,14 @@ def test_a_half_made_copy_is_abandoned_unless_its_submit_came_to_an_end(waiting_
     assert isinstance(decision(copy, Memory(Stage.SUBMITTED, chosen_at=1)), steps.Edit)
 
 
-def test_the_link_and_the_result_are_mirrored_ahead_of_a_flood():
-    copy = {"JobStatus": "1", "ExitCode": "0"} | {f"Chirp{n}": "1" for n in range(500)}
-    [stage] = decision(copy, Memory(Stage.SUBMITTED)).stages
-    assert list(stage.values)[:2] == ["RoutedToJobId", "ExitCode"]
-    assert len(stage.values) == 30
+def test_a_flood_of_a_jobs_own_values_is_mirrored_in_parts_with_its_owners_rights():
+    copy = {"JobStatus": "1", "ExitCode": "0"} | {f"Chirp{n}": "1" for n in range(1500)}
+    edit = decision(copy, Memory(Stage.SUBMITTED)).edit
+    assert (len(edit.values), edit.as_owner, "ExitCode" in edit.values) == (1000, True, False)
+
+
+def test_a_copy_that_completed_just_before_its_removal_keeps_its_result():
+    copy = {"JobStatus": "3", "LastJobStatus": "4", "JobFinishedHookDone": "1", "ExitCode": "7"}
+    ours = decision(copy | {"LeaveJobInQueue": UNTIL_RELEASED}, Memory(Stage.SUBMITTED))
+    assert ours.edit.values["ExitCode"] == "7"
+    assert decision(copy, Memory(Stage.SUBMITTED)).ending.outcome is Outcome.COPY_REMOVED

@@ -10,7 +10,8 @@ from evrouter.processes.accounts import Accounts, condor_account
 from evrouter.processes.program import run_program
 from evrouter.processes.spawner import Spawner
 from evrouter.schedd import calls
-from evrouter.schedd.workers import CallError, Workers
+from evrouter.schedd.calls import CallError
+from evrouter.schedd.workers import Workers
 
 log = logging.getLogger(__name__)
 

@@ -1,27 +1,27 @@
-"""Acting as a job's owner: the calls made in their name, and their hooks."""
+"""Acting as a job's owner: their logs and their hooks."""
 
+import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.edit import EditStage
-from evrouter.ads.job import JobId
+from evrouter.concurrency.batcher import Batcher
 from evrouter.config.hooks import Hook
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.tracking.queues import Queues
 from evrouter.hooks.runner import HookCall, HookResult, HookRunner
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.copy_ad import routing_id
-from evrouter.pairs.pair import account_of
+from evrouter.pairs.pair import owner_of
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import Account, AccountError, Accounts
 from evrouter.processes.program import Fault, Outcome
-from evrouter.schedd.calls import NO_ANSWER, JobEdit
-from evrouter.schedd.owner_calls import OwnerCalls
-from evrouter.schedd.workers import CallError, Workers
+from evrouter.schedd.calls import AppendToLogs
+from evrouter.schedd.workers import Workers
 from evrouter.telemetry.decisions import Decisions
+from evrouter.userlog.entries import Entry
 from evrouter.userlog.locking import Locking
-from evrouter.view.queue_view import QueueView
 
 
 class Owners:
@@ -37,32 +37,29 @@ class Owners:
         self._hooks, self._decisions = hooks, decisions
         self._locking = Locking.from_config(configuration.table.config.get)
         self.accounts = Accounts()
-        self._calls: dict[Account, OwnerCalls] = {}
+        self._appends: dict[Account, Batcher[Entry, str | None]] = {}
 
-    async def calls_for(self, ad: Ad) -> OwnerCalls:
+    async def account_of(self, ad: Ad) -> Account:
         """Raises AccountError."""
-        owner = await self.accounts.named(account_of(ad))
-        if owner not in self._calls:
-            link = self._queues.destination.link
-            self._calls[owner] = OwnerCalls(owner, link, self._workers, self._locking)
-        return self._calls[owner]
+        return await self.accounts.named(await self._queues.source.account_of(ad))
 
-    async def edit(
-        self, view: QueueView, job: JobId, ad: Ad, stages: list[EditStage]
-    ) -> str | None:
-        """Write values that the owner could have chosen. Returns the schedd's refusal, if any."""
-        refusal = await (await self.calls_for(ad)).edit(view.link, JobEdit(job, stages))
-        await view.catch_up(job)
-        if refusal == NO_ANSWER:
-            raise CallError(refusal)
-        return refusal
+    async def append(self, ad: Ad, entries: list[Entry]) -> list[str]:
+        """Returns what went wrong with any of the files."""
+        account = await self.account_of(ad)
+        if account not in self._appends:
+            self._appends[account] = Batcher(partial(self._append, account))
+        return list(filter(None, await asyncio.gather(*map(self._appends[account], entries))))
+
+    async def _append(self, account: Account, entries: list[Entry]) -> list[str | None]:
+        call = AppendToLogs(entries, self._locking)
+        return await self._workers.call(account, "logs", call, list[str | None], timeout=60)
 
     async def run_hook(
         self, hook: Hook, now: Situation, read_input: Callable[[], bytes]
     ) -> HookResult:
         job, copy_id, route = now.pair.job, now.pair.copy_id, now.memory.route
         ad = now.pair.original or now.pair.copy or Ad()
-        owner = account_of(ad)
+        owner = owner_of(ad)
 
         def report(attempt: int, outcome: Outcome) -> None:
             what = f"{hook.type} hook {'failed' if outcome.fault else 'ran'}"
@@ -73,7 +70,7 @@ class Owners:
             self._decisions.record(job, copy_id, route, owner, what, detail, level)
 
         try:
-            account = await self.accounts.named(owner)
+            account = await self.account_of(ad)
         except AccountError as error:
             outcome = Outcome(Fault.SPAWN, f"could not be started: {error}")
             report(1, outcome)

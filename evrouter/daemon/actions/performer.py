@@ -7,8 +7,7 @@ from typing import TypeVar
 import tenacity
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.edit import EditStage
-from evrouter.ads.encoding import one_line
+from evrouter.ads.edit import Verdict
 from evrouter.ads.job import JobId, Status
 from evrouter.concurrency.attempts import attempts
 from evrouter.config.hooks import HookType
@@ -19,21 +18,17 @@ from evrouter.daemon.actions.user_logs import UserLogs
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.tracking.queues import Queues
 from evrouter.hooks.protocol import copy_input, finalize_input, is_retried
-from evrouter.pairs import attributes as attr
-from evrouter.pairs import steps
+from evrouter.pairs import claiming, steps
 from evrouter.pairs.endings import Ending, Outcome
-from evrouter.pairs.foreign_values import hook_changes
+from evrouter.pairs.foreign_values import forged_owner, hook_changes
 from evrouter.pairs.memory import Stage
-from evrouter.pairs.pair import account_of, is_sandboxed
+from evrouter.pairs.pair import is_sandboxed
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.schedd.calls import NO_ANSWER, NO_SUCH_JOB, JobEdit
-from evrouter.schedd.workers import CallError
+from evrouter.schedd.calls import CallError
 
 Result = TypeVar("Result")
 
-# A job goes on without these if the schedd refuses them.
-_DISPENSABLE = (steps.Purpose.MIRROR, steps.Purpose.RECORD, steps.Purpose.PASS_ON_POLICY)
 # Made once: it refers to itself, so only a garbage collection would free it.
 _AFTER_A_FAILED_CALL = tenacity.retry_if_exception_type(CallError)
 
@@ -63,50 +58,35 @@ class Performer:
 
     async def perform(self, step: steps.Action, now: Situation) -> Ending | None:
         """Returns the ending that the step has brought about, if any."""
-        pair, source, destination = now.pair, self._queues.source, self._queues.destination
+        pair = now.pair
         original, copy = pair.original or Ad(), pair.copy or Ad()
         match step:
             case steps.Edit():
                 await self._edit(step, now)
             case steps.Translate() | steps.Submit() | steps.EditInPlace():
                 return await self._apply_route(step, now, original)
-            case steps.ResumeEdit():
-                await self._routing.resume_edit(now, original)
             case steps.Finalize(copy_id):
                 return await self._finalize(now, original, copy_id, copy)
             case steps.Cleanup():
                 hook = now.hooks.hooks[HookType.CLEANUP]
                 await self._owners.run_hook(hook, now, lambda: copy_input(copy))
+                now.memory.note(step, lambda: None)
             case steps.Log():
                 await self._logs.write(step, now, original)
-            case steps.RemoveCopy(job, reason, only_if):
-                await destination.link.remove(job, reason, only_if=only_if)
-                await destination.look_closely(job, attr.ROUTED_BY, unless_status=Status.REMOVED)
-            case steps.RemoveOriginal(reason, force):
-                await source.link.remove(pair.job, one_line(reason), force=force)
-                await source.look_closely(pair.job, attr.MANAGED, unless_status=Status.REMOVED)
-            case steps.AwaitExit(job, of_copy=True):
-                await destination.look_closely(job, attr.ROUTED_BY)
-            case steps.AwaitExit(job):
-                await source.look_closely(job, attr.MANAGED)
+                now.memory.note(step, lambda: None)
+            case steps.AwaitExit(copy_id):
+                await self._queues.destination.look_closely(copy_id)
         return None
 
     async def _edit(self, step: steps.Edit, now: Situation) -> None:
         view = self._queues.destination if step.of_copy else self._queues.source
-        edit = JobEdit(step.job, step.stages)
-        if step.purpose is steps.Purpose.MIRROR:
-            refusal = await view.link.edit_later(edit, account_of(now.pair.original or Ad()))
-        elif step.purpose is steps.Purpose.PASS_ON_POLICY:
-            refusal = await self._owners.edit(view, step.job, now.pair.copy or Ad(), step.stages)
-        else:
-            refusal = await view.link.edit(edit)
-        await view.catch_up(step.job)
-        if refusal == NO_SUCH_JOB:
-            view.changes.remove(step.job)
-        elif refusal and refusal != NO_ANSWER and step.purpose in _DISPENSABLE:
-            self._reporter.note(now, "edit refused", refusal, logging.WARNING)
-        elif refusal:
-            raise CallError(refusal)
+        answer = await view.edit(step.edit)
+        if answer.verdict is Verdict.REFUSED:
+            raise CallError(answer.refusal)
+        if answer.refusal:
+            self._reporter.note(now, "edit refused", answer.refusal, logging.WARNING)
+        if answer.verdict is Verdict.DONE:
+            now.memory.note(step, lambda: self._queues.source.get(now.pair.job))
 
     async def _apply_route(self, step: steps.Action, now: Situation, original: Ad) -> Ending | None:
         route = self._configuration.table.route(now.memory.route)
@@ -121,7 +101,7 @@ class Performer:
     async def _finalize(
         self, now: Situation, original: Ad, copy_id: JobId, copy: Ad
     ) -> Ending | None:
-        changes = {}
+        changes, refusal = {}, None
         if hook := now.hooks.hooks.get(HookType.FINALIZE):
             # Hooks expect a completed original, but users must not see one before it is whole.
             given = original.with_values({"JobStatus": str(Status.COMPLETED)})
@@ -131,15 +111,23 @@ class Performer:
             if result.outcome.fault:
                 return Ending(Outcome.REROUTED, f"{hook.setting} {result.outcome}")
             result.printed.discard("JobStatus")
-            changes = hook_changes(given, result.printed)
+            changes, refusal = (
+                hook_changes(given, result.printed),
+                forged_owner(given, result.printed),
+            )
         try:
             if changes:
-                edit = (self._queues.source, now.pair.job, original, [EditStage(changes)])
-                if refusal := await _a_few_attempts(lambda: self._owners.edit(*edit)):
-                    self._reporter.note(now, "hook output refused", refusal, logging.WARNING)
+                edit = claiming.while_ours(now, {**changes}, as_owner=True)
+                answer = await _a_few_attempts(lambda: self._queues.source.edit(edit))
+                refusal = refusal or answer.refusal
+            if refusal:
+                self._reporter.note(now, "hook output refused", refusal, logging.WARNING)
             if is_sandboxed(copy):
-                calls = await self._owners.calls_for(original)
-                await _a_few_attempts(lambda: calls.retrieve(copy_id))
+                link, account = (
+                    self._queues.destination.link,
+                    await self._owners.account_of(original),
+                )
+                await _a_few_attempts(lambda: link.retrieve(copy_id, account))
         except (CallError, AccountError) as error:
             return self._hold(now, f"the results of copy {copy_id} could not be fetched: {error}")
         now.memory.stage = Stage.FINALIZED

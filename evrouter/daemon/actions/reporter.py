@@ -7,7 +7,7 @@ from evrouter.ads.ad import Ad
 from evrouter.ads.job import JobId
 from evrouter.daemon.configuration import Configuration
 from evrouter.pairs.endings import ROUTE_FAILURES, Ending, Outcome
-from evrouter.pairs.pair import account_of
+from evrouter.pairs.pair import owner_of
 from evrouter.pairs.situation import Situation
 from evrouter.telemetry.decisions import Decisions
 from evrouter.telemetry.metrics import Metrics
@@ -51,5 +51,5 @@ class Reporter:
     def _record(
         self, now: Situation, copy: JobId | None, what: str, detail: str, level: int
     ) -> None:
-        owner = account_of(now.pair.original or now.pair.copy or Ad())
+        owner = owner_of(now.pair.original or now.pair.copy or Ad())
         self._decisions.record(now.pair.job, copy, now.memory.route, owner, what, detail, level)

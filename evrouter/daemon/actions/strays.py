@@ -6,14 +6,13 @@ import logging
 import time
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.edit import EditStage
+from evrouter.ads.edit import Edit
 from evrouter.ads.job import JobId, Status
 from evrouter.concurrency.tasks import Tasks
 from evrouter.errors import EvrouterError
-from evrouter.pairs import attributes as attr
 from evrouter.pairs.belonging import leaves_by_itself
+from evrouter.pairs.leaving import release
 from evrouter.pairs.pair import status_of, stays_when_removed
-from evrouter.schedd.calls import JobEdit
 from evrouter.view.queue_view import QueueView
 
 log = logging.getLogger("evrouter.decisions")
@@ -39,15 +38,14 @@ class Strays:
 
     async def _see_off(self, copy: JobId) -> None:
         self._since[copy] = time.monotonic()
-        link, pause = self._view.link, 1
+        pause = 1
         while ad := self._lingering(copy):
             with contextlib.suppress(EvrouterError):
                 if status_of(ad) != Status.REMOVED:
                     log.warning("job=- copy=%s route=- removed: it is no original's copy", copy)
-                    await link.remove(copy, "JobRouter orphan")
+                    await self._view.edit(Edit(copy, {}, remove_reason="JobRouter orphan"))
                 if stays_when_removed(ad):
-                    release = [EditStage({attr.LEAVE_IN_QUEUE: "false"})]
-                    await link.edit(JobEdit(copy, release))
+                    await self._view.edit(release(copy, ad))
                 await self._view.catch_up(copy)
             await asyncio.sleep(pause)
             pause = min(pause * 2, 60)

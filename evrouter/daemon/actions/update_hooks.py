@@ -7,8 +7,8 @@ import time
 from collections import defaultdict
 
 from evrouter.ads.ad import Ad
-from evrouter.ads.edit import EditStage
-from evrouter.ads.job import JobId
+from evrouter.ads.edit import Edit
+from evrouter.ads.job import JobId, Status
 from evrouter.concurrency.tasks import Tasks
 from evrouter.config.hooks import Hook, HookType
 from evrouter.daemon.actions.owners import Owners
@@ -20,8 +20,9 @@ from evrouter.daemon.tracking.turns import AT_ONCE
 from evrouter.errors import EvrouterError
 from evrouter.hooks.protocol import copy_input
 from evrouter.pairs import attributes as attr
-from evrouter.pairs.foreign_values import hook_changes
+from evrouter.pairs.foreign_values import forged_owner, hook_changes
 from evrouter.pairs.memory import Memory
+from evrouter.pairs.pair import status_of
 from evrouter.pairs.situation import Situation
 
 
@@ -82,12 +83,10 @@ class UpdateHooks:
         printed = (await self._owners.run_hook(hook, now, read_input)).printed
         # We hold the copy in the queue by this, and must still be able to read its result.
         printed.discard(attr.LEAVE_IN_QUEUE)
-        changes = hook_changes(given, printed)
-        if not changes:
-            return None
-        # The status comes last, as the pair may be finished as soon as it is seen.
-        stages = [EditStage({k: v for k, v in changes.items() if k.lower() != "jobstatus"})]
-        if len(stages[0].values) < len(changes):
-            unchanged = f"JobStatus == {given.integer('JobStatus') or 0}"
-            stages.append(EditStage({"JobStatus": printed.get("JobStatus") or ""}, unchanged))
-        return await self._owners.edit(destination, copy_id, given, stages)
+        edit = Edit(copy_id, {**hook_changes(given, printed)}, as_owner=True, best_effort=True)
+        if status_of(printed) not in (None, status_of(given)):
+            edit.expect = {"JobStatus": given.get("JobStatus")}
+            # A hook can complete a job that runs outside HTCondor, which then has nothing to stop.
+            edit.destroy = (status_of(given), status_of(printed)) == (Status.IDLE, Status.COMPLETED)
+        refusal = (await destination.edit(edit)).refusal if edit.values else None
+        return forged_owner(given, printed) or refusal

@@ -12,7 +12,7 @@ from evrouter.daemon.actions.reporter import Reporter
 from evrouter.pairs import steps
 from evrouter.pairs.situation import Situation
 from evrouter.processes.accounts import AccountError
-from evrouter.schedd.workers import CallError
+from evrouter.schedd.calls import CallError
 from evrouter.userlog.append import may_pass
 from evrouter.userlog.entries import entries_for
 from evrouter.userlog.events import FINAL_EVENTS
@@ -35,7 +35,7 @@ class UserLogs:
             once, memory.knows_logs, worker_failed = not memory.knows_logs, False, False
             entries = entries_for(step.kind, now.pair.job, ad, time.time(), once=once)
             try:
-                errors = await (await self._owners.calls_for(ad)).append(entries) if entries else []
+                errors = await self._owners.append(ad, entries) if entries else []
             except (CallError, AccountError) as error:
                 errors, worker_failed = [str(error)], isinstance(error, CallError)
 

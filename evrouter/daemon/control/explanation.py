@@ -18,7 +18,7 @@ from evrouter.daemon.control.verdicts import Verdicts
 from evrouter.daemon.router import Router
 from evrouter.errors import EvrouterError
 from evrouter.pairs.copy_ad import before_claim
-from evrouter.pairs.pair import Pair, account_of
+from evrouter.pairs.pair import Pair, owner_of
 from evrouter.pairs.situation import hooks_of
 from evrouter.routes.explain import explain_changes, explain_routes
 from evrouter.routes.route import Route
@@ -130,7 +130,7 @@ def _add_changes(report: Report, table: RouteTable, route: Route, job: JobId, ad
 
 
 def _owner(pair: Pair) -> str:
-    return account_of(pair.original or pair.copy or Ad())
+    return owner_of(pair.original or pair.copy or Ad())
 
 
 def _without_secrets(ad: Ad) -> Ad:

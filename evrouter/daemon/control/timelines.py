@@ -10,7 +10,7 @@ from evrouter.control.protocol import Report
 from evrouter.daemon.control.callers import Caller
 from evrouter.daemon.router import Router
 from evrouter.pairs.endings import Outcome
-from evrouter.pairs.pair import account_of
+from evrouter.pairs.pair import owner_of
 from evrouter.telemetry.decisions import Decision
 from evrouter.telemetry.history import History
 from evrouter.telemetry.history_file import Entry, HistoryFile
@@ -54,14 +54,14 @@ class Timelines:
         if identity := self._identities.get(job):
             return identity.owner
         pair = self._router.copies.pair(job)
-        return account_of(pair.original or pair.copy or Ad())
+        return owner_of(pair.original or pair.copy or Ad())
 
     async def of_job(self, job: JobId, caller: Caller) -> list[Entry]:
         """Of the job that has this id now, or else of the last that had it."""
         entries = await self._history.look_up(partial(HistoryFile.of_job, job=str(job)))
         entries = [entry for entry in entries if caller.may_see(entry.owner)]
         ad = self._router.queues.source.get(job)
-        if ad and caller.may_see(account_of(ad)):
+        if ad and caller.may_see(owner_of(ad)):
             return [entry for entry in entries if entry.submitted == ad.integer("QDate")]
         return [entry for entry in entries if entry.submitted == entries[-1].submitted]
 

@@ -12,7 +12,7 @@ from evrouter.pairs import attributes as attr
 from evrouter.pairs import steps
 from evrouter.pairs.admission import assess
 from evrouter.pairs.memory import Memory
-from evrouter.pairs.pair import Pair, account_of, is_being_made, is_spooling, status_of
+from evrouter.pairs.pair import Pair, is_being_made, is_spooling, owner_of, status_of
 from evrouter.pairs.setbacks import failed_routes
 from evrouter.pairs.states import State, state_of
 from evrouter.routes.candidate import STILL_SPOOLING, why_not_candidate
@@ -23,12 +23,9 @@ _DOING: dict[type, str] = {
     steps.Translate: "the translate hook",
     steps.Submit: "submitting the copy",
     steps.EditInPlace: "editing the job",
-    steps.ResumeEdit: "editing the job",
     steps.Finalize: "finalizing",
     steps.Cleanup: "the cleanup hook",
     steps.Log: "writing to the job's log",
-    steps.RemoveCopy: "removing the copy",
-    steps.RemoveOriginal: "removing the job",
     steps.AwaitExit: "waiting for a removed job to stop",
 }
 
@@ -99,7 +96,7 @@ class Verdicts:
         if why:
             return Verdict("not_candidate", f"is left alone: {why}")
         only = self._router.places.only_account
-        if only and account_of(ad) != only:
+        if only and owner_of(ad) != only:
             why = f"the router is not root, so it routes only the jobs of {only}"
             return Verdict("other_account", f"is not routed: {why}")
         return None

@@ -11,7 +11,7 @@ from evrouter.daemon.tracking.places import Places
 from evrouter.pairs import attributes as attr
 from evrouter.pairs.in_place import difference
 from evrouter.pairs.memory import Memory
-from evrouter.pairs.pair import account_of
+from evrouter.pairs.pair import owner_of
 from evrouter.pairs.situation import hooks_of
 from evrouter.pairs.states import State, state_of
 from evrouter.routes.candidate import why_not_candidate
@@ -53,10 +53,10 @@ class DryRun:
             if route := places.choose(job, ad):
                 self._take_place(job, ad, route)
                 self._decisions.record(
-                    job, None, route.name, account_of(ad), *self._try(job, ad, route)
+                    job, None, route.name, owner_of(ad), *self._try(job, ad, route)
                 )
             elif (reason := places.reason_of.get(job)) and reason != before:
-                self._decisions.record(job, None, "", account_of(ad), "would wait", reason.value)
+                self._decisions.record(job, None, "", owner_of(ad), "would wait", reason.value)
 
     def _take_place(self, job: JobId, ad: Ad, route: Route) -> None:
         self._places.hold(job, route.name, State.IDLE)

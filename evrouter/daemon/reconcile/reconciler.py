@@ -24,7 +24,7 @@ from evrouter.pairs.endings import DONE, ROUTE_FAILURES, SUCCESSES, Ending, Outc
 from evrouter.pairs.inherited_policy import inherited_from
 from evrouter.pairs.lifecycle import decide
 from evrouter.pairs.memory import Memory, Stage
-from evrouter.pairs.pair import account_of, status_of
+from evrouter.pairs.pair import owner_of, status_of
 from evrouter.pairs.situation import Situation
 from evrouter.pairs.states import state_of
 from evrouter.routes.route import holds
@@ -176,7 +176,7 @@ class Reconciler:
         job = now.pair.job
         kind: object = step.purpose if isinstance(step, steps.Edit) else type(step)
         keyword = now.hooks.keyword if kind in _RUN_HOOKS else None
-        lane = (account_of(now.pair.original or Ad()), kind, keyword)
+        lane = (owner_of(now.pair.original or Ad()), kind, keyword)
         if not self._work.turns.is_free(lane, job):
             return
         if delay := self.retries.delay(job, step):
@@ -215,7 +215,6 @@ class Reconciler:
             await self._queues.recovered()
         else:
             self._results["ok"].inc()
-            now.memory.note(step, lambda: self._queues.source.get(job))
             if ending:
                 self._conclude(now, ending)
 

@@ -25,8 +25,11 @@ class Retries:
 
     def delay(self, job: JobId, step: steps.Action) -> float:
         """How long the step must wait. Zero counts as a try."""
-        # The last stage is an edit's point; those before it may hold the time.
-        same = (step.purpose, step.stages[-1]) if isinstance(step, steps.Edit) else step
+        # An edit's values may hold the time.
+        is_timed = isinstance(step, steps.Edit) and step.purpose is not steps.Purpose.MIRROR
+        same = (
+            (step.purpose, step.edit.expect) if is_timed and isinstance(step, steps.Edit) else step
+        )
         if self._last.get(job) != same:
             self._last[job] = same
             self.repeating.pop(job, None)

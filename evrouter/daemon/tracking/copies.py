@@ -39,13 +39,14 @@ class Copies:
         queues.destination.pin(self._expected)
 
     def pair(self, job: JobId) -> Pair:
-        pair = Pair(job, self._queues.source.get(job))
-        if copy := self.copy_of(job):
-            pair.copy_id, pair.copy_gone = copy, copy in self._last_seen
-            pair.copy = self._last_seen.get(copy) or self._queues.destination.get(copy)
-            if pair.copy is None:  # a reload of the queue has yet to report that it left
-                pair.copy, pair.copy_gone = Ad.of({"JobStatus": "0"}), True
-        return pair
+        original, copy = self._queues.source.get(job), self.copy_of(job)
+        if copy is None:
+            return Pair(job, original)
+        if ad := None if copy in self._last_seen else self._queues.destination.get(copy):
+            return Pair(job, original, copy, ad)
+        # With no last ad, a reload of the queue has yet to report that it left.
+        last_ad = self._last_seen.get(copy) or Ad.of({"JobStatus": "0"})
+        return Pair(job, original, copy, last_ad, copy_gone=True)
 
     def copy_of(self, job: JobId) -> JobId | None:
         link = self._links.get(job)

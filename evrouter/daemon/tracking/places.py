@@ -9,7 +9,7 @@ from evrouter.ads.job import JobId
 from evrouter.daemon.configuration import Configuration
 from evrouter.daemon.tracking.work_queue import WorkQueue
 from evrouter.pairs.admission import assess
-from evrouter.pairs.pair import account_of
+from evrouter.pairs.pair import owner_of
 from evrouter.pairs.setbacks import failed_routes
 from evrouter.pairs.states import COUNTS_AS_IDLE, State
 from evrouter.processes.accounts import own_account
@@ -38,7 +38,7 @@ class Places:
         if (
             ad is None
             or why_not_candidate(ad, settings.name)
-            or (self.only_account and account_of(ad) != self.only_account)
+            or (self.only_account and owner_of(ad) != self.only_account)
         ):
             self._stop_waiting(job)
             return None

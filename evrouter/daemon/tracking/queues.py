@@ -8,8 +8,9 @@ from evrouter.ads.ad import quote
 from evrouter.concurrency.batcher import Batcher, shared
 from evrouter.config.settings import Settings
 from evrouter.pairs import attributes as attr
+from evrouter.schedd.calls import CallError
 from evrouter.schedd.link import ScheddLink, UnreachableError
-from evrouter.schedd.workers import CallError, Workers
+from evrouter.schedd.workers import Workers
 from evrouter.telemetry.metrics import Metrics
 from evrouter.view.queue_view import QueueView
 

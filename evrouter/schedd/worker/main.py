@@ -1,40 +1,30 @@
 """A worker process: answers calls on descriptor 0, one at a time, until the daemon closes it."""
 
+import pickle
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-import htcondor2
 import msgspec
 
 from evrouter.ads.encoding import one_line
 from evrouter.schedd import calls
-from evrouter.schedd.worker import file_calls, queue_calls, submit_call
+from evrouter.schedd.worker import file_calls, qmgmt, queue_calls, sandboxes, transactions
 from evrouter.userlog.append import append_all
-
-# The site's submit settings have had their effect on the original; a copy gets nothing more.
-_SUBMIT_SETTINGS = {
-    "SUBMIT_ATTRS": "",
-    "SUBMIT_EXPRS": "",
-    "SYSTEM_SUBMIT_ATTRS": "",
-    "SUBMIT_FACTORY_JOBS_BY_DEFAULT": "false",
-    "SUBMIT_SKIP_FILECHECKS": "true",
-}
 
 
 def serve() -> None:
     warnings.simplefilter("ignore")
-    for name, value in _SUBMIT_SETTINGS.items():
-        htcondor2.param[name] = value
-    decoder: msgspec.msgpack.Decoder[calls.Call] = msgspec.msgpack.Decoder(calls.Call)
+    qmgmt.use_daemons_credentials()
     with open(0, "rb") as requests, open(0, "wb", closefd=False) as replies:
         while header := requests.read(calls.FRAME_HEADER.size):
-            call = decoder.decode(requests.read(calls.FRAME_HEADER.unpack(header)[0]))
+            call = pickle.loads(requests.read(calls.FRAME_HEADER.unpack(header)[0]))
             try:
                 result = _ANSWERS[type(call)](call)
                 reply = calls.Reply(result=msgspec.Raw(msgspec.msgpack.encode(result)))
             except Exception as error:  # the bindings raise many kinds
-                reply = calls.Reply(error=one_line(str(error) or repr(error)).strip())
+                why = one_line(str(error) or repr(error)).strip()
+                reply = calls.Reply(why, isinstance(error, calls.DeniedError))
             data = msgspec.msgpack.encode(reply)
             replies.write(calls.FRAME_HEADER.pack(len(data)) + data)
             replies.flush()
@@ -47,12 +37,12 @@ def _append_to_logs(call: calls.AppendToLogs) -> list[str | None]:
 _ANSWERS: dict[type, Callable[[Any], object]] = {
     calls.Locate: queue_calls.locate,
     calls.Query: queue_calls.query,
-    calls.Edit: queue_calls.edit,
-    calls.Flush: queue_calls.flush,
-    calls.Remove: queue_calls.remove,
+    calls.Users: queue_calls.users,
     calls.Advertise: queue_calls.advertise,
-    calls.Submit: submit_call.submit,
-    calls.Retrieve: submit_call.retrieve,
+    calls.Edit: transactions.edit,
+    calls.Submit: transactions.submit,
+    calls.Spool: sandboxes.spool,
+    calls.Retrieve: sandboxes.retrieve,
     calls.AppendToLogs: _append_to_logs,
     calls.ReadSecret: file_calls.read_secret,
     calls.WriteSecret: file_calls.write_secret,
