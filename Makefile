@@ -4,18 +4,19 @@ WORKERS ?= 3
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
-.PHONY: help demo test test-23 lint bench chaos
+.PHONY: help demo test test-series lint bench chaos
 .NOTPARALLEL:
 
 help:
-	@echo "make demo      route jobs on a throw-away pool"
-	@echo "make test      lint, then run every test"
-	@echo "make test-23   run the main-path tests on HTCondor 23"
-	@echo "make lint      ruff, mypy and the import layers"
-	@echo "make bench     measure against the stock router (ARGS=wide for harder shapes)"
-	@echo "make chaos     random faults, from a printed seed (ARGS=--help)"
+	@echo "make demo         route jobs on a throw-away pool"
+	@echo "make test         lint, then run every test"
+	@echo "make test-series  run the main-path tests with each older series of the bindings"
+	@echo "make lint         ruff, mypy and the import layers"
+	@echo "make bench        measure against the stock router (ARGS=wide for harder shapes)"
+	@echo "make chaos        random faults, from a printed seed (ARGS=--help)"
 
 demo: $(INSTALLED)
 	@exec $(BIN)/python -m deploy.demo
@@ -24,9 +25,13 @@ test: lint
 	$(BIN)/python -m deploy.pool condor prometheus systemd-analyze
 	$(PYTEST)
 
-test-23: $(INSTALLED)
-	release=$$($(BIN)/python -m deploy.pool condor23) && \
-	EVROUTER_TEST_CONDOR=$$release $(PYTEST) -m main_path
+test-series: test-with-23.10 test-with-24.0 test-with-25.0
+
+# Bindings of series 23 meet a schedd of that series, and the others the current one.
+test-with-%: $(INSTALLED)
+	test -d $(VENV)/series/$* || $(PIP) --no-deps --target $(VENV)/series/$* 'htcondor==$*.*'
+	release=$$($(BIN)/python -m deploy.pool condor$(filter 23,$(basename $*))) && \
+	EVROUTER_TEST_CONDOR=$$release PYTHONPATH=$(abspath $(VENV))/series/$* $(PYTEST) -m main_path
 
 bench: $(INSTALLED)
 	@exec $(BIN)/python -m tests.bench $(ARGS)
@@ -44,5 +49,5 @@ $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 	{ echo "evrouter needs Python 3.11 or later. Name one: make PYTHON=python3.12 ..." >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(PIP) --editable '.[dev]'
 	@touch $@

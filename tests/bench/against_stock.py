@@ -49,7 +49,9 @@ def hooked(router):
 def whole_life(router):
     """With no router, the same jobs are submitted straight to the scheduler universe."""
     direct = "universe = scheduler\nrequirements = true\n" if router is None else ""
-    with site(router, route("run", "SET Requirements true", "scheduler")) as place:
+    # A schedd starts 200 such jobs in a cycle, which by default is five minutes long.
+    cycles = "SCHEDD_INTERVAL = 1\nSCHEDD_MIN_INTERVAL = 1\n"
+    with site(router, cycles + route("run", "SET Requirements true", "scheduler")) as place:
         place.start_router()
         pool, started = place.pool, time.monotonic()
         originals = pool.submit(job("run", extra=direct), count=1000)
