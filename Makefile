@@ -19,10 +19,10 @@ help:
 	@echo "make chaos        random faults, from a printed seed (ARGS=--help)"
 
 demo: $(INSTALLED)
-	@exec $(BIN)/python -m deploy.demo
+	@exec $(BIN)/python -m tests.demo
 
 test: lint
-	$(BIN)/python -m deploy.pool condor prometheus systemd-analyze
+	$(BIN)/python -m tests.harness condor prometheus systemd-analyze
 	$(PYTEST)
 
 test-series: test-with-23.10 test-with-24.0 test-with-25.0
@@ -30,7 +30,7 @@ test-series: test-with-23.10 test-with-24.0 test-with-25.0
 # Bindings of series 23 meet a schedd of that series, and the others the current one.
 test-with-%: $(INSTALLED)
 	test -d $(VENV)/series/$* || $(PIP) --no-deps --target $(VENV)/series/$* 'htcondor==$*.*'
-	release=$$($(BIN)/python -m deploy.pool condor$(filter 23,$(basename $*))) && \
+	release=$$($(BIN)/python -m tests.harness condor$(filter 23,$(basename $*))) && \
 	EVROUTER_TEST_CONDOR=$$release PYTHONPATH=$(abspath $(VENV))/series/$* $(PYTEST) -m main_path
 
 bench: $(INSTALLED)

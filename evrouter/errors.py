@@ -11,3 +11,11 @@ class ConfigError(EvrouterError):
 
 class MacroError(EvrouterError):
     """Macros refer to each other, or grow beyond reason."""
+
+
+class CallError(EvrouterError):
+    """A worker's call failed. It may have had its effect all the same."""
+
+
+class DeniedError(CallError):
+    """A schedd does not accept the daemon's credentials."""

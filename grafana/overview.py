@@ -46,7 +46,7 @@ def _glance() -> list[Line]:
             ),
             number(
                 "Pairs",
-                "Jobs that hold a place on a route now.",
+                "Jobs that count against a route's MaxJobs.",
                 total(f"evrouter_pairs{_BY_ROUTE}"),
             ),
             number(
@@ -90,7 +90,7 @@ def _flow() -> list[Line]:
             ),
             graph(
                 "Pairs by state",
-                "Jobs that hold a place on a route.",
+                "Jobs that count against a route's MaxJobs.",
                 "short",
                 {"{{state}}": total(f"evrouter_pairs{_BY_ROUTE}", "state")},
                 stacked=True,

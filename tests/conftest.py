@@ -8,9 +8,9 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from deploy.pool import Pool, Router, find_condor, find_condor23
-from deploy.pool.accounts import is_root
-from deploy.pool.programs import find_prometheus
+from tests.harness import Pool, Router, find_condor, find_condor23
+from tests.harness.accounts import is_root
+from tests.harness.programs import find_prometheus
 from tests.support.factories import MakePool, StartRouter
 
 # Title and reader of each log to show if the test fails.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import click
 
-from evrouter.ads.job import JobId
+from evrouter.admin.client import Client
+from evrouter.admin.protocol import Report, Request
+from evrouter.classad.job import JobId
 from evrouter.cli.output import print_json
 from evrouter.config.load import load_config
-from evrouter.control.client import Client
-from evrouter.control.protocol import Report, Request
 from evrouter.errors import EvrouterError
 
 copy_option = click.option(

@@ -1,11 +1,15 @@
 """`evrouter check`."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import click
 
+from evrouter.admin.protocol import ExitCode
 from evrouter.cli.output import json_option, print_json, say
-from evrouter.control.protocol import ExitCode
+from evrouter.config.findings import Finding, error
+from evrouter.config.load import activate_bindings, load_config
+from evrouter.errors import EvrouterError
 
 
 @click.command()
@@ -17,9 +21,9 @@ def check(context: click.Context, as_json: bool) -> None:
     Needs no daemon and changes nothing. Run it as the daemon's account, to test that account's
     access to the logs and the schedd. Exits with 1 on an error, and with 0 on advice alone.
     """
-    from evrouter.cli.checks import run_checks
-
-    findings, notes = run_checks(context.obj)
+    found = list(dict.fromkeys(_findings(context.obj)))
+    notes = [each.message for each in found if each.severity == "note"]
+    findings = [each for kind in ("error", "advice") for each in found if each.severity == kind]
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
         print_json({"ok": not errors, "findings": list(map(asdict, findings)), "notes": notes})
@@ -34,3 +38,15 @@ def check(context: click.Context, as_json: bool) -> None:
             say("The configuration is sound.", fg="green", bold=True)
     if errors:
         context.exit(ExitCode.FAILED)
+
+
+def _findings(local_name: str | None) -> Iterator[Finding]:
+    try:
+        config = load_config(local_name)
+        activate_bindings(config=config)
+        # Only now: the bindings read the configuration when imported, and exit if it is broken.
+        from evrouter.daemon import preflight
+
+        yield from preflight.check(config)
+    except EvrouterError as failure:
+        yield error(None, "the configuration", str(failure))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from evrouter.ads.encoding import decode, encode, one_line
+from evrouter.classad.ad import decode, encode, one_line
 from evrouter.config.load import load_config
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError

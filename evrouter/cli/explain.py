@@ -4,10 +4,10 @@ from typing import BinaryIO
 
 import click
 
+from evrouter.admin.protocol import Request
 from evrouter.cli.asking import ask, copy_option, job_id
-from evrouter.cli.explain_view import show_live
+from evrouter.cli.explain_view import show_explanation
 from evrouter.cli.output import json_option, print_json
-from evrouter.control.protocol import Request
 
 
 @click.command()
@@ -48,4 +48,4 @@ def explain(
         explain_ad(local_name, ad_file, as_json=as_json, why=why)
     else:
         report = ask(local_name, Request("explain", job=job, is_copy=is_copy), as_json)
-        (print_json if as_json else show_live)(report)
+        (print_json if as_json else show_explanation)(report)

@@ -1,21 +1,25 @@
 """`evrouter explain --ad`: route a job on paper, with no schedd and no daemon."""
 
 import json
+import time
 from typing import BinaryIO
 
 import click
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
-from evrouter.ads.long_form import parse_long_form
-from evrouter.ads.parsing import ExpressionError, canonical
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
+from evrouter.classad.parsing import ExpressionError, canonical, parse_long_form
 from evrouter.cli.explain_view import show_explanation
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.errors import ConfigError, EvrouterError
-from evrouter.routes.candidate import why_not_candidate
-from evrouter.routes.explain import Report, apply_route, explain_changes, explain_routes
-from evrouter.routes.route import Route
-from evrouter.routes.table import ROUTE_NAMES, RouteTable, build_table
+from evrouter.routes.configuration import Configuration, Context
+from evrouter.routes.explain import Report, explain_plan
+from evrouter.routes.final_ad import Failure
+from evrouter.routes.limits import Limits
+from evrouter.routes.plan import plan
+from evrouter.routes.table import ROUTE_NAMES, RouteTable
+from evrouter.workers.evaluation import Guard
 
 
 def explain_ad(local_name: str | None, ad_file: BinaryIO, *, as_json: bool, why: bool) -> None:
@@ -29,7 +33,7 @@ def explain_ad(local_name: str | None, ad_file: BinaryIO, *, as_json: bool, why:
     if as_json:
         click.echo(json.dumps(answer | details if why else answer, indent=1, sort_keys=True))
     elif "routes" in details:
-        show_explanation(details, details.get("changes"))
+        show_explanation(details)
     if failure:
         raise failure
 
@@ -38,21 +42,18 @@ def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -
     """Return the answer. `details` is filled as far as routing gets, also when it raises."""
     config = load_config(local_name)
     activate_bindings(config=config)
-    table = build_table(config)
-    ad = _read_ad(ad_file)
+    current, ad = Configuration(config), _read_ad(ad_file)
+    context = Context(current.settings, current.table, Evaluator(Guard()), time.time())
     job = JobId(ad.integer("ClusterId") or 0, ad.integer("ProcId") or 0)
-    details.update(explain_routes(table, job, ad))
-    for entry, listed in zip(details["routes"], table.routes, strict=True):
-        entry["blocked"] = _why_closed(listed)
-
-    matching = [] if why_not_candidate(ad, table.router_name) else table.matching(ad)
-    route = next((route for route in matching if not _why_closed(route)), None)
-    if route is None:
-        _require_sound(table)
+    planned = plan(job, ad, Limits(), context)
+    details.update(explain_plan(job, ad, planned, Limits(), context))
+    if planned.obstacle or planned.route is None or planned.result is None:
+        _require_sound(current.table)
         return {"route": None, "ad": {}}
-    details["changes"] = explain_changes(table, route, job, ad)
-    routed = apply_route(table, route, job, ad)
-    return {"route": route.name, "ad": {name: canonical(text) for name, text in routed.items()}}
+    if isinstance(planned.result, Failure):
+        raise EvrouterError(planned.result.reason)
+    routed = {name: canonical(text) for name, text in planned.result.routed.items()}
+    return {"route": planned.route.name, "ad": routed}
 
 
 def _read_ad(file: BinaryIO) -> Ad:
@@ -67,13 +68,6 @@ def _read_ad(file: BinaryIO) -> Ad:
     if sum(line.partition("=")[0].strip().lower() == "procid" for line in text.split("\n")) > 1:
         raise ExpressionError(f"{source} holds several jobs; give it one")
     return ad
-
-
-def _why_closed(route: Route) -> str | None:
-    """Why the route has no room even with no job routed."""
-    if route.max_jobs <= 0:
-        return f"MaxJobs is {route.max_jobs}"
-    return "MaxIdleJobs is 0" if route.max_idle_jobs == 0 else None
 
 
 def _require_sound(table: RouteTable) -> None:

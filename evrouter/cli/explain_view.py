@@ -2,37 +2,29 @@
 
 from itertools import groupby
 
+from evrouter.admin.protocol import Report
 from evrouter.cli.history import show_events
 from evrouter.cli.output import say
-from evrouter.control.protocol import Report
 from evrouter.routes.rewrite import ROUTER
 
 _VALUE_WIDTH = 300
 
 
-def show_explanation(routes: Report, changes: Report | None) -> None:
-    """A route's entry may carry `blocked`: why it cannot take a job that it matches."""
-    say(_verdict(routes, changes), bold=True)
-    show_routes(routes)
-    if changes:
-        show_changes(changes)
-
-
-def show_live(report: Report) -> None:
+def show_explanation(report: Report) -> None:
     say(report["summary"].removesuffix(".") + ".", bold=True)
-    for note in report["notes"]:
+    for note in report.get("notes", ()):
         say(f"  {note}", fg="yellow")
-    if report["history"]:
+    if report.get("history"):
         say("")
         show_events(report["history"])
-    show_routes(report)
+    _show_routes(report)
     if changes := report["changes"]:
-        show_changes(changes)
+        _show_changes(changes)
         if changes["error"]:
             say(f"The route fails on this job: {changes['error']}", fg="red")
 
 
-def show_routes(report: Report) -> None:
+def _show_routes(report: Report) -> None:
     if constraint := report["source_constraint"]:
         say("")
         _show_test("Source constraint", constraint)
@@ -44,7 +36,7 @@ def show_routes(report: Report) -> None:
         say(problem, fg="red")
 
 
-def show_changes(report: Report) -> None:
+def _show_changes(report: Report) -> None:
     say("")
     subject = "the job" if report["in_place"] else "the copy"
     say(f"Changes to {subject}" if report["changes"] else f"No change to {subject}", bold=True)
@@ -69,24 +61,6 @@ def _summarise(changes: list[Report], verb: str, values: set[str | None]) -> lis
     if names := [change["attribute"] for change in changes if change["after"] in values]:
         say(f"      {verb}: {', '.join(names)}")
     return [change for change in changes if change["after"] not in values]
-
-
-def _verdict(routes: Report, changes: Report | None) -> str:
-    job = f"Job {routes['job']}"
-    if changes and changes["error"]:
-        return f"{job} matches route {changes['route']}, but cannot be rewritten for it."
-    if changes:
-        verb = "is edited in place by" if changes["in_place"] else "goes to"
-        return f"{job} {verb} route {changes['route']}."
-    if routes["not_candidate"]:
-        return f"{job} is left alone: {routes['not_candidate']}."
-    if routes["source_constraint"] and not routes["source_constraint"]["matches"]:
-        reason = "it fails the source constraint"
-    elif any(route["matches"] for route in routes["routes"]):
-        reason = "no route that it matches has room"
-    else:
-        reason = "no route matches it"
-    return f"{job} is not routed: {reason}."
 
 
 def _show_test(title: str, test: Report) -> None:

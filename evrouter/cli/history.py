@@ -2,9 +2,9 @@
 
 import click
 
+from evrouter.admin.protocol import Report, Request
 from evrouter.cli.asking import ask, copy_option, job_id
 from evrouter.cli.output import json_option, local_time, print_json, print_table, say
-from evrouter.control.protocol import Report, Request
 
 
 @click.command()

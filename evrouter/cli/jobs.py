@@ -4,11 +4,11 @@ import time
 
 import click
 
+from evrouter.admin.protocol import Request
 from evrouter.cli.asking import ask, complete_route
 from evrouter.cli.output import duration, json_option, print_json, print_table
-from evrouter.control.protocol import Request
-from evrouter.pairs.states import State
-from evrouter.routes.limits import Reason
+from evrouter.lifecycle.pair import PairStatus
+from evrouter.routes.limits import WAITING
 
 
 @click.command()
@@ -17,7 +17,7 @@ from evrouter.routes.limits import Reason
 @click.option(
     "--state",
     "states",
-    type=click.Choice([state.value for state in State]),
+    type=click.Choice([state.value for state in PairStatus]),
     multiple=True,
     help="Only in this state. May be repeated.",
 )
@@ -26,7 +26,7 @@ from evrouter.routes.limits import Reason
 @click.option(
     "--reason",
     "reasons",
-    type=click.Choice([reason.value for reason in Reason]),
+    type=click.Choice([reason.value for reason in WAITING]),
     multiple=True,
     help="Only jobs that wait for this reason. May be repeated, and implies --waiting.",
 )

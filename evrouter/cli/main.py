@@ -4,8 +4,8 @@ import importlib
 
 import click
 
-from evrouter.ads.encoding import one_line
-from evrouter.control.protocol import CommandError
+from evrouter.admin.protocol import CommandError
+from evrouter.classad.ad import one_line
 from evrouter.errors import EvrouterError
 
 # Each command's module.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
-from evrouter.ads.encoding import one_line
+from evrouter.classad.ad import one_line
 
 _LONGEST_LINE = 4000
 # As click's `fg`, by the word that is shown.

@@ -2,9 +2,9 @@
 
 import click
 
+from evrouter.admin.protocol import Request
 from evrouter.cli.asking import ask, complete_route
 from evrouter.cli.output import json_option, print_json, say
-from evrouter.control.protocol import Request
 from evrouter.errors import EvrouterError
 
 

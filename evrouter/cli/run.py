@@ -15,7 +15,6 @@ def run(local_name: str | None, dry_run: bool, verbose: bool, as_json: bool) -> 
     config = load_config(local_name)
     activate_bindings(local_name, config)
     # Only now: the bindings read the configuration as they are imported, and exit if it is broken.
-    from evrouter.daemon.configuration import Configuration
     from evrouter.daemon.main import main
 
-    main(Configuration(config), local_name, dry=dry_run, verbose=verbose, as_json=as_json)
+    main(config, dry=dry_run, verbose=verbose, as_json=as_json)

@@ -5,11 +5,11 @@ import time
 
 import click
 
+from evrouter.admin.client import Client
+from evrouter.admin.protocol import CommandError, Report, Request
 from evrouter.cli.asking import ask, errors_as_json
 from evrouter.cli.output import duration, json_option, local_time, print_json, print_table, say
 from evrouter.config.load import load_config
-from evrouter.control.client import Client
-from evrouter.control.protocol import CommandError, Report, Request
 
 
 @click.command()

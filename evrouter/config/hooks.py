@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from evrouter.config.values import Values
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.config.values import SettingReader
 
 
 class HookType(StrEnum):
@@ -24,6 +27,7 @@ SETTING_NAMES = {
     HookType.FINALIZE: ("JOB_FINALIZE", "JOB_EXIT"),
     HookType.CLEANUP: ("JOB_CLEANUP",),
 }
+_HOOK_KEYWORD = Expression("HookKeyword")
 _TYPES = "|".join(name for names in SETTING_NAMES.values() for name in names)
 _NAMES_A_KEYWORD = re.compile(rf"(\w+)_(?:HOOK_(?:{_TYPES})|ATTRS_TO_COPY)", re.IGNORECASE)
 
@@ -54,15 +58,16 @@ class HookSets:
     by_keyword: Mapping[str, HookSet]  # by lower-case keyword
     default_keyword: str | None = None
 
-    def chosen_by(self, keyword: str | None) -> HookSet:
-        chosen = self.default_keyword if keyword is None else keyword
+    def of_job(self, ad: Ad, evaluator: Evaluator) -> HookSet:
+        keyword = evaluator.scalar(_HOOK_KEYWORD, ad) if self.by_keyword else None
+        chosen = keyword if isinstance(keyword, str) else self.default_keyword
         return self.by_keyword.get((chosen or "").lower(), NO_HOOKS)
 
     def all_hooks(self) -> list[Hook]:
         return [hook for each in self.by_keyword.values() for hook in each.hooks.values()]
 
 
-def read_hook_sets(values: Values) -> HookSets:
+def read_hook_sets(values: SettingReader) -> HookSets:
     matches = filter(None, map(_NAMES_A_KEYWORD.fullmatch, sorted(values.config.names())))
     keywords = {match[1].lower(): match[1] for match in matches if values.text(match[0])}
     return HookSets(
@@ -71,7 +76,7 @@ def read_hook_sets(values: Values) -> HookSets:
     )
 
 
-def _read_set(values: Values, keyword: str) -> HookSet:
+def _read_set(values: SettingReader, keyword: str) -> HookSet:
     timeout = values.number("EVROUTER_HOOK_TIMEOUT", 1800, minimum=0.1)
     attempts = values.integer("EVROUTER_HOOK_ATTEMPTS", 3, minimum=1)
     concurrency = values.integer("EVROUTER_HOOK_CONCURRENCY", 64, minimum=1)

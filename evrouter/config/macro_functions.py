@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.encoding import decode, encode
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError, excerpt
-from evrouter.ads.syntax import is_protected, protect, reveal
-from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY, Scalar, Value
+from evrouter.classad.ad import Ad, decode, encode
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, excerpt
+from evrouter.classad.syntax import is_protected, protect, reveal
+from evrouter.classad.value import TOO_COSTLY, WHY_TOO_COSTLY, Scalar, Value
 from evrouter.errors import MacroError
 
 _FILENAME = re.compile(r"F(?i:[pnxdqabfwu]*)")
@@ -23,11 +23,11 @@ _FORMAT = re.compile(
     r"([a-zA-Z])((?>(?:[^%]|%%)*))"
 )
 _NUMBER_WIDTH = 55
-_NO_JOB = Ad()
 
 
 class Scope(Protocol):
     ad: Ad
+    evaluator: Evaluator
     complaints: list[str]
     lookup: Callable[[str], str | None]
 
@@ -57,18 +57,21 @@ def split_list(text: str | None) -> list[str]:
     return (text or "").replace(",", " ").split()
 
 
-def as_integer(text: str) -> int | None:
-    """Read a number, or a constant expression, as HTCondor reads an integer setting."""
+def as_integer(text: str, evaluator: Evaluator | None = None) -> int | None:
+    """Read a number, or a constant expression, as HTCondor reads an integer setting.
+
+    Text that may come from a job needs the `evaluator` for that job.
+    """
     if _INTEGER.fullmatch(text):
         return int(text)
-    number = _constant(text)
+    number = _constant(text, evaluator or Evaluator())
     return int(number) if isinstance(number, int | float) and math.isfinite(number) else None
 
 
-def as_real(text: str) -> float | None:
+def as_real(text: str, evaluator: Evaluator | None = None) -> float | None:
     if _REAL.fullmatch(text):
         return float(text)
-    number = _constant(text)
+    number = _constant(text, evaluator or Evaluator())
     return float(number) if isinstance(number, int | float) else None
 
 
@@ -78,16 +81,16 @@ def pasted(value: Value, other_text: str, from_job: bool) -> str:
     return protect(text) if from_job else text
 
 
-def _value(expression: Expression, ad: Ad) -> Value:
-    value = expression.value(ad)
+def _value(expression: Expression, ad: Ad, evaluator: Evaluator) -> Value:
+    value = evaluator.value(expression, ad)
     if value is TOO_COSTLY:
         raise MacroError(WHY_TOO_COSTLY)
     return value
 
 
-def _constant(text: str) -> Scalar:
+def _constant(text: str, evaluator: Evaluator) -> Scalar:
     try:
-        return _value(Expression(text), _NO_JOB).scalar
+        return _value(Expression(text), Ad(), evaluator).scalar
     except ExpressionError:
         return None
 
@@ -104,7 +107,7 @@ def _like(source: str, result: str) -> str:
 
 def _integer_argument(scope: Scope, text: str) -> int:
     text = _argument(scope, text)
-    number = as_integer(text)
+    number = as_integer(text, scope.evaluator)
     if number is None:
         raise _Unusable(f"{excerpt(text)} is not an integer")
     return number
@@ -135,7 +138,7 @@ def _int(scope: Scope, body: str) -> str:
 def _real(scope: Scope, body: str) -> str:
     name, comma, layout = body.partition(",")
     text = _argument(scope, name)
-    number = as_real(text)
+    number = as_real(text, scope.evaluator)
     if number is None:
         raise _Unusable(f"{excerpt(text)} is not a number")
     if not comma:
@@ -147,7 +150,7 @@ def _real(scope: Scope, body: str) -> str:
 def _string(scope: Scope, body: str) -> str:
     name, comma, layout = body.partition(",")
     source = _argument(scope, name)
-    result = _constant(source)
+    result = _constant(source, scope.evaluator)
     text = _like(source, result) if isinstance(result, str) else source
     return _formatted(scope, layout, "s", text) if comma else text
 
@@ -161,7 +164,7 @@ def _eval(scope: Scope, body: str) -> str:
         if "$" in (scope.lookup(body) or body):
             return source
         raise _Unusable(f"{excerpt(source)} is not an expression") from None
-    value = _value(expression, scope.ad)
+    value = _value(expression, scope.ad, scope.evaluator)
     return pasted(value, value.native, is_protected(source) or not expression.is_constant)
 
 
@@ -177,7 +180,7 @@ def _substr(scope: Scope, body: str) -> str:
 
 def _choice(scope: Scope, body: str) -> str:
     selector, *items = [item.strip() for item in body.split(",")]
-    index = as_integer(_argument(scope, selector))
+    index = as_integer(_argument(scope, selector), scope.evaluator)
     if index is None or index < 0:
         scope.complaints.append(f"$CHOICE({body}) takes the first item: {selector} is no index")
         index = 0

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.syntax import protect
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.syntax import protect
 from evrouter.config import macro_functions
 from evrouter.errors import MacroError
 
@@ -37,9 +38,15 @@ class Macro(NamedTuple):
 class Expander:
     """Expands text against one set of names. `ad` is what `$EVAL` sees."""
 
-    __slots__ = ("_open", "_steps", "ad", "complaints", "lookup")
+    __slots__ = ("_open", "_steps", "ad", "complaints", "evaluator", "lookup")
 
-    def __init__(self, lookup: Callable[[str], str | None], ad: Ad | None = None) -> None:
+    def __init__(
+        self,
+        lookup: Callable[[str], str | None],
+        ad: Ad | None = None,
+        evaluator: Evaluator | None = None,
+    ) -> None:
+        self.evaluator = evaluator or Evaluator()
         self.lookup = lookup
         self.ad = Ad() if ad is None else ad
         # Why functions expanded to nothing. HTCondor goes on after these, and so do we.

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from evrouter.ads.expression import Expression
-from evrouter.config.values import Values
+from evrouter.classad.expression import Expression
+from evrouter.config.findings import Finding, advice
+from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
 JOB_POLICY_CODE = 3
@@ -31,10 +32,10 @@ class PolicyRule:
 class Policy:
     rules: tuple[PolicyRule, ...]
     # Settings that are no expression. The schedd ignores those too, so they stop nothing.
-    ignored: tuple[str, ...]
+    ignored: tuple[Finding, ...]
 
 
-def read_policy(values: Values) -> Policy:
+def read_policy(values: SettingReader) -> Policy:
     """The job's own rules and the site's, in the order in which HTCondor tries them."""
     rules, ignored = [], []
 
@@ -42,7 +43,9 @@ def read_policy(values: Values) -> Policy:
         try:
             return values.expression(name)
         except ConfigError:
-            ignored.append(f"{name} ({values.config.origin(name)}) is ignored: it is no expression")
+            ignored.append(
+                advice(None, values.config.origin(name), f"{name} is ignored: it is no expression")
+            )
             return None
 
     for action in PolicyAction:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from evrouter.config.values import Values
+from evrouter.config.values import SettingReader
 
 _KEYED_BY_CLUSTER = re.compile("ProjectName|ClusterId|ProcId", re.IGNORECASE)
 
@@ -19,7 +19,7 @@ class ScheddSettings:
     event_log: Path | None
 
 
-def read_schedds(values: Values) -> tuple[ScheddSettings, ScheddSettings]:
+def read_schedds(values: SettingReader) -> tuple[ScheddSettings, ScheddSettings]:
     """Return the source and the destination, which are one object if they are one schedd."""
     source = _read(
         values,
@@ -34,7 +34,7 @@ def read_schedds(values: Values) -> tuple[ScheddSettings, ScheddSettings]:
     return source, second if named and not same else source
 
 
-def may_share_clusters(values: Values, destination: ScheddSettings) -> bool:
+def may_share_clusters(values: SettingReader, destination: ScheddSettings) -> bool:
     """Whether the schedd that gets the copies surely treats each job of a cluster as a lone one.
 
     Its transforms can set a project only for a whole cluster, and any policy can read a job's id.
@@ -52,7 +52,7 @@ def may_share_clusters(values: Values, destination: ScheddSettings) -> bool:
 
 
 def _read(
-    values: Values,
+    values: SettingReader,
     number: int,
     address_file: Path | None,
     queue_log: Path | None,

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evrouter.config.hooks import HookSets, read_hook_sets
 from evrouter.config.policy import Policy, read_policy
@@ -11,10 +12,17 @@ from evrouter.config.schedds import ScheddSettings, may_share_clusters, read_sch
 from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
 from evrouter.config.tokens import Token, read_tokens
-from evrouter.config.values import Values
+from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
 _OF_A_CLAIM = ("managed", "managedmanager", "routedtojobid")
+
+
+class Locking(NamedTuple):
+    """Of user logs."""
+
+    enabled: bool = False
+    folder: str | None = None  # of the lock files; None locks the log itself
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Settings:
     max_ad_bytes: int
     max_workers: int
     chirp_attributes: re.Pattern[str]
+    locking: Locking
     hooks: HookSets
     policy: Policy
     tokens: tuple[Token, ...]
@@ -53,10 +62,12 @@ class Settings:
     throttle_interval: float
     cool_down: float
     stuck_after: float
+    # A router that is not root routes only its own account's jobs.
+    only_owner: str | None = None
 
 
 def read_settings(config: ConfigTable) -> Settings:
-    values = Values(config)
+    values = SettingReader(config)
     name = values.text("JOB_ROUTER_NAME")
     if not name:
         raise ConfigError("JOB_ROUTER_NAME must not be empty")
@@ -89,6 +100,7 @@ def read_settings(config: ConfigTable) -> Settings:
         max_ad_bytes=values.integer("EVROUTER_MAX_AD_SIZE", 16 << 20, minimum=1),
         max_workers=values.integer("EVROUTER_MAX_WORKERS", 16, minimum=1),
         chirp_attributes=re.compile(chirp or "(?!)", re.IGNORECASE),
+        locking=_locking(values),
         hooks=read_hook_sets(values),
         policy=read_policy(values),
         tokens=read_tokens(values),
@@ -106,8 +118,17 @@ def read_settings(config: ConfigTable) -> Settings:
     )
 
 
-def _address(values: Values, name: str, default: str) -> tuple[str, int]:
+def _address(values: SettingReader, name: str, default: str) -> tuple[str, int]:
     match = re.fullmatch(r"\[?([^\s\[\]]+?)\]?:([0-9]{1,5})", values.text(name) or default)
     if not match or int(match[2]) > 65535:
         raise values.invalid(name, "HOST:PORT")
     return match[1], int(match[2])
+
+
+def _locking(values: SettingReader) -> Locking:
+    if not values.flag("ENABLE_USERLOG_LOCKING", False):
+        return Locking()
+    if not values.flag("CREATE_LOCKS_ON_LOCAL_DISK", True):
+        return Locking(enabled=True)
+    temporary = values.text("TMP_DIR") or values.text("TEMP_DIR") or "/tmp"
+    return Locking(True, values.text("LOCAL_DISK_LOCK_DIR") or f"{temporary}/condorLocks")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
-from evrouter.ads.syntax import reveal
+from evrouter.classad.syntax import reveal
 from evrouter.config.macro_functions import split_list
 from evrouter.config.macros import Expander
 from evrouter.errors import ConfigError, MacroError
@@ -21,7 +21,7 @@ class Setting(NamedTuple):
 
 
 class ConfigTable:
-    """Names are blind to case. `<local name>.X` beats `JOB_ROUTER.X`, which beats `X`."""
+    """Names are case-insensitive. `<local name>.X` beats `JOB_ROUTER.X`, which beats `X`."""
 
     __slots__ = ("_listed", "_local_name", "_settings")
 

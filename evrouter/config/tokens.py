@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.long_form import parse_long_form
-from evrouter.ads.parsing import ExpressionError
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, parse_long_form
 from evrouter.config.macro_functions import split_list
-from evrouter.config.values import Values
+from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
 
@@ -15,18 +15,15 @@ from evrouter.errors import ConfigError
 class Token:
     name: str
     path: Path
-    subject: str
-    key: str | None
-    scopes: tuple[str, ...]
-    lifetime: int | None
+    command: tuple[str, ...]  # that prints it
     owner: str | None
 
 
-def read_tokens(values: Values) -> tuple[Token, ...]:
+def read_tokens(values: SettingReader) -> tuple[Token, ...]:
     return tuple(_read(values, name) for name in values.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES"))
 
 
-def _read(values: Values, name: str) -> Token:
+def _read(values: SettingReader, name: str) -> Token:
     setting = f"JOB_ROUTER_CREATE_IDTOKEN_{name}"
     body = values.text(setting)
     if body is None:
@@ -37,20 +34,19 @@ def _read(values: Values, name: str) -> Token:
         raise ConfigError(f"{setting} ({values.config.origin(setting)}): {error}") from None
 
     def text(attribute: str) -> str | None:
-        value = Expression(attribute).evaluate(ad)
+        value = Evaluator().scalar(Expression(attribute), ad)
         return value if isinstance(value, str) and value else None
 
     folder = text("dir") or values.text("SEC_TOKEN_DIRECTORY")
     if folder is None:
         raise ConfigError(f"{setting} needs a dir, as SEC_TOKEN_DIRECTORY is not set")
-    lifetime = Expression("lifetime").evaluate(ad)
-    return Token(
-        name=name,
-        # The manual says `file`, and the stock router reads `filename`.
-        path=Path(folder, text("filename") or text("file") or name),
-        subject=text("sub") or name,
-        key=text("kid"),
-        scopes=tuple(split_list(text("scope"))),
-        lifetime=int(lifetime) if isinstance(lifetime, int | float) else None,
-        owner=text("owner"),
+    lifetime = Evaluator().scalar(Expression("lifetime"), ad)
+    command = [f"{values.text('BIN')}/condor_token_create", "-identity", text("sub") or name]
+    command += ["-key", key] if (key := text("kid")) else []
+    command += (
+        ["-lifetime", str(int(lifetime))] if lifetime and not isinstance(lifetime, str) else []
     )
+    command += [word for scope in split_list(text("scope")) for word in ("-authz", scope)]
+    # The manual says `file`, and the stock router reads `filename`.
+    path = Path(folder, text("filename") or text("file") or name)
+    return Token(name, path, tuple(command), text("owner"))

@@ -3,8 +3,8 @@
 import difflib
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
+from evrouter.config.findings import Finding, advice, error, note
 from evrouter.config.hooks import SETTING_NAMES
 from evrouter.config.table import ConfigTable
 
@@ -47,29 +47,15 @@ _WHY_UNUSED = {
 }
 
 
-class Unused(NamedTuple):
-    name: str
-    why: str
-    kind: Literal["misspelt", "stock only", "unknown"]
-
-
-def unused_settings(config: ConfigTable) -> list[str]:
-    """A message for each."""
-    return [
-        f"{name} ({config.origin(name)}) has no effect: {why}"
-        for name, why, _ in find_unused(config)
-    ]
-
-
-def find_unused(config: ConfigTable) -> Iterator[Unused]:
+def unused_settings(config: ConfigTable) -> Iterator[Finding]:
     for name in _unread(config):
-        upper = name.upper()
+        upper, where, unused = name.upper(), config.origin(name), f"{name} has no effect"
         if why := _WHY_UNUSED.get(upper.removeprefix("JOB_ROUTER_")):
-            yield Unused(name, why, "stock only")
+            yield note(f"{where}: {unused}: {why}")
         elif guess := _likely_name(upper):
-            yield Unused(name, f"did you mean {guess}?", "misspelt")
+            yield error(None, where, f"{unused}: did you mean {guess}?")
         elif upper.startswith(("JOB_ROUTER_", "EVROUTER_")):
-            yield Unused(name, "there is no such setting", "unknown")
+            yield advice(None, where, f"{unused}: there is no such setting")
 
 
 def _unread(config: ConfigTable) -> list[str]:

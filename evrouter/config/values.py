@@ -3,15 +3,17 @@
 import math
 from pathlib import Path
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError
+from evrouter.classad.evaluator import constant
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError
 from evrouter.config.macro_functions import split_list
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 
+_TRUTH = {"t": True, "yes": True, "f": False, "no": False}
 
-class Values:
+
+class SettingReader:
     def __init__(self, config: ConfigTable) -> None:
         self.config = config
         self.text = config.get
@@ -33,7 +35,7 @@ class Values:
         expression = self.expression(name, expected)
         if expression is None:
             return default
-        value = expression.evaluate(Ad())
+        value = constant(expression)
         if type(value) not in (int, float) or not minimum <= float(value or 0) < math.inf:
             raise self.invalid(name, expected)
         return float(value or 0)
@@ -42,10 +44,12 @@ class Values:
         return int(self.number(name, default, minimum))
 
     def flag(self, name: str, default: bool) -> bool:
+        if (word := _TRUTH.get((self.text(name) or "").lower())) is not None:
+            return word
         expression = self.expression(name, "true or false")
         if expression is None:
             return default
-        value = expression.evaluate(Ad())
+        value = constant(expression)
         if not isinstance(value, int):
             raise self.invalid(name, "true or false")
         return bool(value)

@@ -1,1 +1,1 @@
-"""The work queue, the reconciler and the wiring of the running service."""
+"""Start-up and wiring of the service."""

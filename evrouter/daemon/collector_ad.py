@@ -2,13 +2,14 @@
 
 import logging
 import time
+from functools import partial
 from importlib.metadata import version
 
-from evrouter.ads.ad import quote
-from evrouter.daemon.configuration import Configuration
-from evrouter.schedd import calls
-from evrouter.schedd.calls import CallError
-from evrouter.schedd.workers import Workers
+from evrouter.classad.ad import quote
+from evrouter.errors import CallError
+from evrouter.routes.configuration import Configuration
+from evrouter.schedd.worker import queries
+from evrouter.workers.pool import Call, Workers
 
 log = logging.getLogger(__name__)
 
@@ -29,19 +30,21 @@ class CollectorAd:
         }
 
     async def publish(self) -> None:
-        await self._send(calls.Advertise(self._ad, "UPDATE_AD_GENERIC"), timeout=60)
+        await self._send(self._ad, "UPDATE_AD_GENERIC", timeout=60)
 
     async def withdraw(self) -> None:
         query: dict[str, str | int] = {"MyType": "Query", "TargetType": _TYPE, "Name": self._name}
         query["Requirements"] = f"Name == {quote(self._name)}"
         if not self._failing:
-            await self._send(calls.Advertise(query, "INVALIDATE_ADS_GENERIC"), timeout=2)
+            await self._send(query, "INVALIDATE_ADS_GENERIC", timeout=2)
 
-    async def _send(self, call: calls.Advertise, timeout: float) -> None:
+    async def _send(self, ad: dict[str, str | int], command: str, timeout: float) -> None:
+        send = partial(queries.advertise, ad, command)
         try:
-            await self._workers.call_once(call, timeout)
+            await self._workers.call(Call.ADVERTISE, send, type(None), "collector", timeout=timeout)
             self._failing = False
         except CallError as error:
             if not self._failing:
                 log.warning("the collector was not updated, which does not affect jobs: %s", error)
             self._failing = True
+        self._workers.retire("collector")

@@ -1,101 +1,126 @@
-"""Create every series at zero, and have gauges read the daemon's own counts when scraped."""
+"""The gauges, read from a snapshot at each scrape, and every other series created at zero."""
 
-import itertools
 import math
-import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from typing import get_args
 
-from evrouter.daemon.actions.reporter import DELETED_ROUTE
-from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.tracking.places import Places
-from evrouter.pairs.endings import Outcome
-from evrouter.pairs.states import State
-from evrouter.processes.program import Fault
-from evrouter.routes.limits import Reason
-from evrouter.routes.route import Route
-from evrouter.schedd.calls import Call
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from evrouter.engine.reporter import DELETED_ROUTE
+from evrouter.engine.snapshots import RouterSnapshot, Snapshots
+from evrouter.lifecycle.pair import PairStatus
+from evrouter.lifecycle.states import Outcome
+from evrouter.routes.configuration import Configuration
 from evrouter.telemetry.metrics import Metrics
-from evrouter.view.event_feed import EventFeed
-from evrouter.view.queue_view import QueueView
+from evrouter.workers.pool import Call
+from evrouter.workers.program import Fault
+
+# Each gauge's help text and labels.
+_GAUGES = {
+    "pairs": ("Jobs that count against a route's MaxJobs.", "route", "state"),
+    "route_usage": ("Jobs counted against a limit.", "route", "limit"),
+    "route_limit": ("A route's limit; +Inf if none.", "route", "limit"),
+    "route_throttled": ("1 while failures slow a route.", "route"),
+    "route_paused": ("1 while a route is paused.", "route"),
+    "waiting_jobs": ("Idle jobs that are not routed yet.", "reason"),
+    "waiting_oldest_age_seconds": ("How long the oldest waiting job has been idle.", "reason"),
+    "stuck_pairs": ("Jobs whose next step has made no progress for a while.",),
+    "hook_concurrency_limit": ("Slots of a keyword.", "keyword"),
+    "log_lag_bytes": ("Written but not yet read.", "schedd", "log"),
+    "log_usable": ("0 if a configured log is unusable.", "schedd", "log"),
+    "schedd_up": ("0 if the last contact failed.", "schedd"),
+    "workqueue_depth": ("Jobs that wait to be looked at.",),
+    "workqueue_in_progress": ("Jobs with a step under way.",),
+    "invalid_routes": ("Listed routes that could not be loaded.",),
+    "hidden_routes": ("Routes whose jobs an earlier route takes.",),
+    "config_last_reload_successful": ("0 if the last reload was refused.",),
+    "build_info": ("Always 1.", "version", "htcondor", "router"),
+}
+# A gauge's name, its value and the values of its labels.
+_Sample = tuple[str, float, *tuple[str, ...]]
 
 
-def export_configuration(metrics: Metrics, configuration: Configuration, places: Places) -> None:
+class Gauges(Collector):
+    def __init__(
+        self, snapshots: Snapshots, configuration: Configuration, reload_ok: Callable[[], bool]
+    ) -> None:
+        self._snapshots, self._configuration, self._reload_ok = snapshots, configuration, reload_ok
+        self._versions = (version("evrouter"), version("htcondor"))
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        families = {
+            name: GaugeMetricFamily(f"evrouter_{name}", text, labels=labels)
+            for name, (text, *labels) in _GAUGES.items()
+        }
+        for name, value, *labels in self._samples(self._snapshots.of_router()):
+            families[name].add_metric(labels, value)
+        return families.values()
+
+    def _samples(self, router: RouterSnapshot) -> Iterator[_Sample]:
+        pairs = router.pairs.copy()
+        for route in router.table.routes:
+            name, usage = route.name, router.limits.usage(route.name)
+            for state in PairStatus:
+                yield "pairs", pairs.pop((name.lower(), state), 0), name, state.value
+            idle_limit = route.max_idle_jobs if route.max_idle_jobs >= 0 else math.inf
+            yield "route_usage", usage.jobs, name, "max_jobs"
+            yield "route_usage", usage.idle, name, "max_idle_jobs"
+            yield "route_limit", max(route.max_jobs, 0), name, "max_jobs"
+            yield "route_limit", idle_limit, name, "max_idle_jobs"
+            yield "route_throttled", usage.throttle.allowance is not None, name
+            yield "route_paused", name.lower() in router.limits.paused, name
+        for state in PairStatus:
+            yield (
+                "pairs",
+                sum(n for key, n in pairs.items() if key[1] is state),
+                DELETED_ROUTE,
+                state.value,
+            )
+        for reason, (count, oldest) in router.waiting.items():
+            yield "waiting_jobs", count, reason.value
+            yield "waiting_oldest_age_seconds", oldest, reason.value
+        for keyword, limit in {
+            h.keyword: h.concurrency for h in router.settings.hooks.all_hooks()
+        }.items():
+            yield "hook_concurrency_limit", limit, keyword
+        for schedd in router.schedds:
+            yield "schedd_up", schedd.problem is None, schedd.name
+            for log, lag in schedd.lag.items():
+                yield "log_lag_bytes", lag or 0, schedd.name, log
+                yield "log_usable", lag is not None, schedd.name, log
+        yield "stuck_pairs", len(router.stuck)
+        yield "workqueue_depth", router.jobs_due
+        yield "workqueue_in_progress", router.steps_under_way
+        yield "invalid_routes", len(router.table.problems)
+        yield "hidden_routes", len(self._configuration.hidden_routes)
+        yield "config_last_reload_successful", self._reload_ok()
+        yield "build_info", 1, *self._versions, router.settings.name
+
+
+def create_series(metrics: Metrics, router: RouterSnapshot) -> None:
     """Call at start and after each reload."""
-    table, settings = configuration.table, configuration.settings
-    by_route = (metrics.pairs, metrics.route_use, metrics.route_limit, metrics.throttled)
-    for gauge in (*by_route, metrics.paused, metrics.hook_limit):
-        gauge.clear()
-    metrics.invalid_routes.set(len(table.problems))
-    metrics.hidden_routes.set(len(configuration.hidden_routes))
-    metrics.build.labels(version("evrouter"), version("htcondor"), settings.name).set(1)
-    for route in table.routes:
-        _export_route(metrics, route, places)
-    known = {route.name.lower() for route in table.routes}
-    for state in State:
-        count = partial(_pairs_on_other_routes, places, known, state)
-        metrics.pairs.labels(DELETED_ROUTE, state.value).set_function(count)
-    for reason in Reason:
-        _export_waiting(metrics, reason, places)
-    for hook in settings.hooks.all_hooks():
+    for route in router.table.routes:
+        metrics.routed.labels(route.name)
+        metrics.latency.labels(route.name)
+        for outcome in set(Outcome) - {Outcome.UNCHANGED}:
+            metrics.finished.labels(route.name, outcome.value)
+    for hook in router.settings.hooks.all_hooks():
         labels = (hook.keyword, hook.type.value)
-        metrics.hook_limit.labels(hook.keyword).set(hook.concurrency)
-        counted = (metrics.hook_retries, metrics.hooks_running, metrics.hooks_queued)
-        for metric in (metrics.hook_duration, *counted):
+        for metric in (
+            metrics.hook_duration,
+            metrics.hook_retries,
+            metrics.hooks_running,
+            metrics.hooks_queued,
+        ):
             metric.labels(*labels)
         for fault in Fault:
             metrics.hook_failures.labels(*labels, fault.value)
-    for call, metric in itertools.product(
-        get_args(Call), (metrics.schedd_duration, metrics.schedd_errors)
-    ):
-        metric.labels(call.__name__.lower())
-
-
-def export_view(metrics: Metrics, view: QueueView, events: EventFeed | None) -> None:
-    metrics.schedd_up.labels(view.label).set_function(lambda: view.link.problem is None)
-    metrics.corrections.labels(view.label)
-    metrics.events.labels(view.label)
-    logs = {"queue": view if view.link.settings.queue_log else None, "event": events}
-    for name, follower in logs.items():
-        if follower:
-            _export_log(metrics, view.label, name, follower)
-
-
-def _export_log(metrics: Metrics, schedd: str, log: str, follower: QueueView | EventFeed) -> None:
-    metrics.log_lag.labels(schedd, log).set_function(lambda: follower.unread_bytes)
-    metrics.log_usable.labels(schedd, log).set_function(lambda: follower.problem is None)
-    metrics.log_gaps.labels(schedd, log)
-
-
-def _export_route(metrics: Metrics, route: Route, places: Places) -> None:
-    name, key, usage = route.name, route.name.lower(), places.limits.usage(route.name)
-    metrics.routed.labels(name)
-    metrics.latency.labels(name)
-    for outcome in Outcome:
-        if outcome is not Outcome.UNCHANGED:
-            metrics.finished.labels(name, outcome.value)
-    for state in State:
-        count: Callable[[], int] = partial(places.counts.__getitem__, (key, state))
-        metrics.pairs.labels(name, state.value).set_function(count)
-    metrics.route_use.labels(name, "max_jobs").set_function(lambda: usage.jobs)
-    metrics.route_use.labels(name, "max_idle_jobs").set_function(lambda: usage.idle)
-    metrics.route_limit.labels(name, "max_jobs").set(max(route.max_jobs, 0))
-    idle_limit = route.max_idle_jobs if route.max_idle_jobs >= 0 else math.inf
-    metrics.route_limit.labels(name, "max_idle_jobs").set(idle_limit)
-    metrics.throttled.labels(name).set_function(lambda: usage.throttle.allowance is not None)
-    metrics.paused.labels(name).set_function(lambda: key in places.limits.paused)
-
-
-def _pairs_on_other_routes(places: Places, known: set[str], state: State) -> int:
-    counts = dict(places.counts).items()
-    return sum(count for (route, its), count in counts if its is state and route not in known)
-
-
-def _export_waiting(metrics: Metrics, reason: Reason, places: Places) -> None:
-    jobs = places.waiting[reason]
-    metrics.waiting.labels(reason.value).set_function(lambda: len(jobs))
-    metrics.oldest_waiting.labels(reason.value).set_function(
-        lambda: max(time.time() - min(jobs.values(), default=math.inf), 0)
-    )
+    for call in Call:
+        metrics.schedd_duration.labels(call.value)
+        metrics.schedd_errors.labels(call.value)
+    for schedd in router.schedds:
+        metrics.corrections.labels(schedd.name)
+        metrics.events.labels(schedd.name)
+        for log in schedd.lag:
+            metrics.log_gaps.labels(schedd.name, log)

@@ -6,47 +6,55 @@ import logging
 import resource
 import signal
 from collections.abc import Coroutine
+from functools import partial
 
-from evrouter.daemon import systemd
-from evrouter.daemon.configuration import Configuration
-from evrouter.daemon.control.state import obey_pauses
+from evrouter.config.load import activate_bindings
+from evrouter.config.table import ConfigTable
+from evrouter.daemon import preflight, systemd
 from evrouter.daemon.lock import take_lock
-from evrouter.daemon.reconcile.dry_run import DryRun
-from evrouter.daemon.router import Observer
 from evrouter.daemon.service import Service
+from evrouter.engine.dry_run import DryRun
+from evrouter.engine.parts import Parts
 from evrouter.errors import EvrouterError
-from evrouter.processes.spawner import Spawner
-from evrouter.schedd.worker.main import serve
-from evrouter.schedd.worker.qmgmt import self_test
+from evrouter.routes.configuration import Configuration
+from evrouter.schedd.worker import qmgmt
+from evrouter.state.stored import Stored
 from evrouter.telemetry.log_setup import logging_to_stderr
+from evrouter.workers.spawner import Spawner
+from evrouter.workers.worker import serve
 
 log = logging.getLogger(__name__)
 
 
-def main(
-    configuration: Configuration, local_name: str | None, *, dry: bool, verbose: bool, as_json: bool
-) -> None:
+def main(config: ConfigTable, *, dry: bool, verbose: bool, as_json: bool) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    self_test()
+    configuration = preflight.configure(config)
     if not dry:
         take_lock(configuration.settings.lock_file, configuration.settings.name)
     with (
-        contextlib.closing(Spawner(serve)) as spawner,
+        contextlib.closing(
+            Spawner(_work, partial(activate_bindings, config.local_name))
+        ) as spawner,
         logging_to_stderr(verbose=verbose, as_json=as_json),
     ):
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        asyncio.run(_run(configuration, spawner, local_name, dry))
+        run = (
+            _until_signalled(_dry_run(configuration, spawner))
+            if dry
+            else _run(configuration, spawner)
+        )
+        asyncio.run(run)
 
 
-async def _run(
-    configuration: Configuration, spawner: Spawner, local_name: str | None, dry: bool
-) -> None:
-    if dry:
-        await _until_signalled(_dry_run(configuration, spawner))
-        return
-    service = Service(configuration, spawner, local_name)
+def _work() -> None:
+    qmgmt.use_daemons_credentials()
+    serve()
+
+
+async def _run(configuration: Configuration, spawner: Spawner) -> None:
+    service = Service(configuration, spawner)
     await _until_signalled(service.run())
     systemd.notify("STOPPING=1")
     await service.stop()
@@ -54,14 +62,15 @@ async def _run(
 
 
 async def _dry_run(configuration: Configuration, spawner: Spawner) -> None:
-    observer = Observer(configuration, spawner, read_only=True)
-    rehearsal = DryRun(configuration, observer.copies, observer.places, observer.decisions)
-    configuration.report_new_problems()
-    obey_pauses(observer)
+    parts = Parts(configuration, spawner, Stored(configuration, read_only=True), read_only=True)
+    dry_run = DryRun(parts)
+    preflight.warn(configuration, set())
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(spawner.run())
-        await observer.follow_queues(tasks, rehearsal.adopt, rehearsal.look)
+        await parts.start(tasks, dry_run.adopt, dry_run.look)
         log.info("dry run: following the queue; nothing will be changed")
+        while await parts.pairs.orphans.get():
+            pass  # they are left alone
 
 
 async def _until_signalled(work: Coroutine[None, None, None]) -> None:

@@ -1,9 +1,9 @@
-"""What each hook reads, and which of its failures are worth another attempt."""
+"""What each hook reads, what it may change, and which of its failures are worth another attempt."""
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.encoding import encode
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad, encode
 from evrouter.config.hooks import HookType
-from evrouter.processes.program import Fault, Outcome
+from evrouter.workers.program import Fault, ProgramEnd
 
 EXIT_TRY_AGAIN = 75  # EX_TEMPFAIL
 EXIT_REFUSE = 77  # EX_NOPERM
@@ -24,7 +24,7 @@ def copy_input(copy: Ad) -> bytes:
     return encode(copy.long_form())
 
 
-def is_retried(hook: HookType, outcome: Outcome) -> bool:
+def is_retried(hook: HookType, outcome: ProgramEnd) -> bool:
     if outcome.fault is None:
         return False
     if hook is HookType.TRANSLATE:
@@ -34,3 +34,12 @@ def is_retried(hook: HookType, outcome: Outcome) -> bool:
         passing = (Fault.TIMEOUT, Fault.SIGNAL, Fault.SPAWN)
         return outcome.fault in passing or outcome.exit_code == EXIT_TRY_AGAIN
     return True
+
+
+def hook_changes(given: Ad, printed: Ad) -> dict[str, str]:
+    """What a hook has printed that it may set, and that is not an echo of the ad it was given."""
+    return {
+        name: value
+        for name, value in printed.items()
+        if attr.user_may_set(name) and given.get(name) != value
+    }

@@ -1,1 +1,1 @@
-"""Routes: the table, choosing one, its limits, and the ad that it makes. No I/O."""
+"""The route language, limits, and the plan for a job. No I/O."""

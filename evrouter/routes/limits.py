@@ -1,17 +1,52 @@
-"""How full each route is, and which of the routes that match a job should take it."""
+"""How full each route is, and how far its failures have slowed it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from evrouter.config.settings import Settings
 from evrouter.routes.route import Route
-from evrouter.routes.throttle import Throttle
+
+# A throttle that has grown to this many times the tolerated failures is lifted.
+_LIFT_FACTOR = 10_000
+
+
+@dataclass
+class Throttle:
+    """Counts one interval's jobs. The allowance follows the same curve as the stock router's."""
+
+    allowance: float | None = None  # new jobs in an interval; None is no limit
+    routed: int = 0
+    succeeded: int = 0
+    failed: int = 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.allowance is not None and self.routed >= self.allowance
+
+    def end_interval(self, seconds: float, failures_per_second: float, live_jobs: int) -> None:
+        tolerated = failures_per_second * seconds
+        if self.failed > tolerated:
+            # As many jobs as would give the tolerated number of failures, at the share just seen.
+            share = self.failed / (self.failed + self.succeeded + live_jobs)
+            self.allowance = max(tolerated / share, 1)
+        elif self.allowance is not None:
+            score = 3 * self.succeeded - 2 * self.failed
+            growth = 2 + (score / (self.succeeded + self.failed) if score > 0 else score)
+            self.allowance *= max(growth, 1)
+            if self.allowance > tolerated * _LIFT_FACTOR:
+                self.allowance = None
+        self.routed = self.succeeded = self.failed = 0
 
 
 class Reason(StrEnum):
-    """Why an idle job has not been routed. The values are the `reason` label of metrics."""
+    """Why a job has no route. `explain` shows the values."""
 
+    SPOOLING = "spooling"
+    HELD = "held"
+    NOT_CANDIDATE = "not_candidate"
+    OTHER_ACCOUNT = "other_account"
+    SOURCE_CONSTRAINT = "source_constraint"
     NO_ROUTE = "no_route"
     MAX_JOBS = "max_jobs"
     MAX_IDLE_JOBS = "max_idle_jobs"
@@ -22,6 +57,17 @@ class Reason(StrEnum):
     UNCLAIMABLE = "unclaimable"
 
 
+# With these a job counts as waiting, and with the others it is not meant for this router.
+# They are the `reason` label of metrics.
+WAITING = tuple(Reason)[tuple(Reason).index(Reason.NO_ROUTE) :]
+
+
+@dataclass(frozen=True)
+class Pause:
+    by: str
+    since: int
+
+
 @dataclass
 class Usage:
     jobs: int = 0
@@ -29,17 +75,17 @@ class Usage:
     throttle: Throttle = field(default_factory=Throttle)
 
 
+@dataclass
 class Limits:
     """Kept by lower-case route name, so that it outlasts a reload and a deleted route."""
 
-    def __init__(self) -> None:
-        self.total = 0
-        self.paused: set[str] = set()
-        self._usage: defaultdict[str, Usage] = defaultdict(Usage)
-        self._turn = 0
+    total: int = 0
+    paused: dict[str, Pause] = field(default_factory=dict)
+    routes: dict[str, Usage] = field(default_factory=dict)
+    chosen: int = 0  # how many jobs have been given a route, for the round robin
 
     def usage(self, route: str) -> Usage:
-        return self._usage[route.lower()]
+        return self.routes.get(route.lower()) or self.routes.setdefault(route.lower(), Usage())
 
     def count(self, route: str, change: int, *, idle: bool) -> None:
         usage = self.usage(route)
@@ -47,7 +93,12 @@ class Limits:
         usage.jobs += change
         usage.idle += change * idle
 
-    def blocker(self, route: Route, router_max_jobs: int | None) -> Reason | None:
+    def copy(self) -> "Limits":
+        usages = list(self.routes.items())
+        routes = {name: replace(each, throttle=replace(each.throttle)) for name, each in usages}
+        return replace(self, paused=self.paused.copy(), routes=routes)
+
+    def blocker(self, route: Route, settings: Settings) -> Reason | None:
         usage = self.usage(route.name)
         if route.name.lower() in self.paused:
             return Reason.PAUSED
@@ -57,19 +108,25 @@ class Limits:
             return Reason.MAX_JOBS
         if 0 <= route.max_idle_jobs <= usage.idle:
             return Reason.MAX_IDLE_JOBS
-        if router_max_jobs is not None and self.total >= router_max_jobs:
+        if settings.max_jobs is not None and self.total >= settings.max_jobs:
             return Reason.ROUTER_MAX_JOBS
         return None
 
-    def pick(
-        self, routes: Sequence[Route], failed_on: Sequence[str], *, round_robin: bool
-    ) -> Route:
-        """One of the routes with room. `failed_on` has the job's latest failure first."""
-        ages = {name.lower(): age for age, name in reversed(list(enumerate(failed_on)))}
-        age_of = {route.name: ages.get(route.name.lower(), len(failed_on)) for route in routes}
-        oldest = max(age_of.values())
-        best = [route for route in routes if age_of[route.name] == oldest]
-        if not round_robin:
-            return best[0]
-        self._turn += 1
-        return best[self._turn % len(best)]
+    def why_closed(self, route: Route, settings: Settings) -> str | None:
+        """The blocker in words that follow "but"."""
+        usage = self.usage(route.name)
+        match self.blocker(route, settings):
+            case Reason.PAUSED:
+                return f"it is paused (by {self.paused[route.name.lower()].by})"
+            case Reason.THROTTLED:
+                return (
+                    f"it is throttled to {math.ceil(usage.throttle.allowance or 0)} jobs in "
+                    f"{settings.throttle_interval:g} s, after failures past FailureRateThreshold"
+                )
+            case Reason.MAX_JOBS:
+                return f"it is at MaxJobs ({usage.jobs} of {route.max_jobs})"
+            case Reason.MAX_IDLE_JOBS:
+                return f"it is at MaxIdleJobs ({usage.idle} of {route.max_idle_jobs})"
+            case Reason.ROUTER_MAX_JOBS:
+                return f"the router is at JOB_ROUTER_MAX_JOBS ({self.total} of {settings.max_jobs})"
+        return None

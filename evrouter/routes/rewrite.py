@@ -1,16 +1,16 @@
 """Make the ad that a route gives a job: the routed copy, or the job after an edit in place."""
 
-from evrouter.ads.ad import Ad, quote
-from evrouter.ads.expression import Expression
-from evrouter.ads.job import JobId
-from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY
+import re
+
+from evrouter.classad.ad import Ad, quote
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.job import JobId
+from evrouter.classad.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.routes.language.interpreter import Change, Interpreter
 from evrouter.routes.language.statements import Statement, Transform, TransformError
-from evrouter.routes.remaps import remapped
 from evrouter.routes.route import GRID_UNIVERSE, Route
 from evrouter.routes.table import RouteTable
-
-__all__ = ["ROUTER", "Change", "TransformError", "routed_ad"]
 
 ROUTER = "the router"
 """The `where` of a change that no line of the configuration makes."""
@@ -79,14 +79,15 @@ def routed_ad(
     route: Route,
     job: JobId,
     ad: Ad,
+    evaluator: Evaluator,
     *,
-    in_place: bool,
-    sandboxed: bool,
+    in_place: bool = False,
+    sandboxed: bool = False,
     trace: list[Change] | None = None,
 ) -> Ad:
     """Return a new ad, and append each change to `trace`. Raises TransformError."""
     routed = ad.copy()
-    interpreter = Interpreter(table.config, routed, trace)
+    interpreter = Interpreter(table.config, routed, evaluator, trace)
     if not in_place:
         if trace is None:
             for key in _NOT_COPIED_KEYS:
@@ -98,7 +99,7 @@ def routed_ad(
         _set_universe(interpreter, route, routed, sandboxed)
 
     for transform in (*table.pre_route, route.transform, *table.post_route):
-        if transform is route.transform or _applies(transform, routed):
+        if transform is route.transform or _applies(transform, routed, evaluator):
             interpreter.run(transform.body)
     interpreter.finish()
 
@@ -110,8 +111,8 @@ def routed_ad(
     return routed
 
 
-def _applies(transform: Transform, ad: Ad) -> bool:
-    verdict = transform.requirements.value(ad) if transform.requirements else None
+def _applies(transform: Transform, ad: Ad, evaluator: Evaluator) -> bool:
+    verdict = evaluator.value(transform.requirements, ad) if transform.requirements else None
     if verdict is TOO_COSTLY:
         raise TransformError(transform.where, f"REQUIREMENTS: {WHY_TOO_COSTLY}")
     return verdict is None or verdict.is_true
@@ -127,15 +128,48 @@ def _set_universe(interpreter: Interpreter, route: Route, ad: Ad, sandboxed: boo
         return
     interpreter.put(_UNIVERSE, "CurrentHosts", None)
     interpreter.put(_UNIVERSE, "GridResource", quote(route.grid_resource or ""))
-    rules = _REMAPS.evaluate(ad)
+    rules = interpreter.macros.evaluator.scalar(_REMAPS, ad)
     if sandboxed or not rules or not isinstance(rules, str):
         return
     interpreter.put(_REMAP, _REMAPS.text, None)
     for stream in _STREAMS:
-        path = stream.evaluate(ad)
+        path = interpreter.macros.evaluator.scalar(stream, ad)
         if (
             isinstance(path, str)
             and (target := remapped(rules, path)) != path
             and "\n" not in target
         ):
             interpreter.put(_REMAP, stream.text, quote(target))
+
+
+MAX_REMAPS = 128
+_SEMICOLON = re.compile(r"(?<!\\);")
+_EQUALS = re.compile(r"(?<!\\)=")
+
+
+def remapped(rules: str, path: str) -> str:
+    """Apply `TransferOutputRemaps`. Rules chain and apply to folders; a cycle changes nothing."""
+    targets = _parse_remaps(rules)
+    current, below = path, ""
+    result = path
+    for _ in range(MAX_REMAPS):
+        if current in targets:
+            current = targets[current]
+            result = current + below
+        elif "/" in current:
+            current, _, leaf = current.rpartition("/")
+            below = f"/{leaf}{below}"
+        else:
+            return result
+    return path
+
+
+def _parse_remaps(rules: str) -> dict[str, str]:
+    targets: dict[str, str] = {}
+    for rule in _SEMICOLON.split(rules.replace("\t", "")):
+        name, *target = _EQUALS.split(rule, maxsplit=1)
+        if target:
+            targets.setdefault(
+                name.replace("\\=", "=").strip(), target[0].replace("\\;", ";").strip()
+            )
+    return targets

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError, native_string
-from evrouter.ads.syntax import reveal
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, native_string
+from evrouter.classad.syntax import reveal
 from evrouter.config.macro_functions import as_integer, as_real
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError, MacroError
@@ -52,14 +52,9 @@ class Route:
         return f"[ Name = {native_string(self.name)}{grid}; TargetUniverse = {self.universe} ]"
 
 
-def holds(setting: Expression | None, ad: Ad) -> bool:
-    """Whether a setting is there, and true for this job."""
-    return setting is not None and setting.holds(ad)
-
-
 def read_settings(config: ConfigTable, transform: Transform) -> dict[str, str]:
     """Run a route without a job, and return the text of the settings that it then has."""
-    interpreter = Interpreter(config, None)
+    interpreter = Interpreter(config, None, Evaluator())
     interpreter.run(transform.body)
     try:
         values = {name: interpreter.macros.value_of(name) for name in SETTINGS}

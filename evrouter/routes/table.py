@@ -1,11 +1,10 @@
-"""Build the routing table from the configuration, and find the routes that match a job."""
+"""Build the routing table from the configuration."""
 
+import functools
 from dataclasses import dataclass, field
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError
-from evrouter.ads.value import TOO_COSTLY
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -19,8 +18,6 @@ from evrouter.routes.language.statements import (
     TransformError,
 )
 from evrouter.routes.route import Route, build_route
-
-__all__ = ["Problem", "Route", "RouteTable", "build_table"]
 
 ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
 PRE_ROUTE_NAMES = "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES"
@@ -44,7 +41,7 @@ class Problem:
         return f"{subject} is ignored: {self.where}: {self.message}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RouteTable:
     config: ConfigTable = field(repr=False)
     router_name: str
@@ -55,33 +52,11 @@ class RouteTable:
     post_route: tuple[Transform, ...]
 
     def route(self, name: str) -> Route | None:
-        name = name.lower()
-        return next((route for route in self.routes if route.name.lower() == name), None)
+        return self._by_name.get(name.lower())
 
-    def matching(self, ad: Ad) -> list[Route]:
-        """Every route that would take the job, in order, whether or not it has room."""
-        if self.source_constraint and not self.source_constraint.holds(ad):
-            return []
-        found = []
-        for route in self.routes:
-            verdict = route.requirements.value(ad) if route.requirements else None
-            if verdict is TOO_COSTLY:
-                break  # it may be the right route, so no later one may have the job
-            if verdict is None or verdict.is_true:
-                found.append(route)
-        return found
-
-    def varies_with_time(self, ad: Ad) -> bool:
-        """Whether `matching` can change while the job does not."""
-        if constraint := self.source_constraint:
-            if constraint.varies_with_time(ad):
-                return True
-            if not constraint.holds(ad):
-                return False
-        for route in self.routes:
-            if route.requirements and route.requirements.varies_with_time(ad):
-                return True
-        return False
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Route]:
+        return {route.name.lower(): route for route in self.routes}
 
 
 def build_table(config: ConfigTable) -> RouteTable:

@@ -4,17 +4,17 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from evrouter.ads.edit import Answer, Edit, NewCopy
-from evrouter.ads.job import JobId
-from evrouter.concurrency.batcher import Batcher, shared
+from evrouter.classad.edit import Answer, Edit, NewCopy
+from evrouter.classad.job import JobId
+from evrouter.concurrency import Batcher, shared
 from evrouter.config.schedds import ScheddSettings
-from evrouter.errors import ConfigError, EvrouterError
-from evrouter.processes.accounts import Account
-from evrouter.schedd import calls
-from evrouter.schedd.calls import CallError, DeniedError
-from evrouter.schedd.workers import Workers
+from evrouter.errors import CallError, ConfigError, DeniedError, EvrouterError
+from evrouter.schedd.worker import queries, sandboxes, transactions
+from evrouter.schedd.worker.queries import Address, Row
+from evrouter.workers.accounts import Account
+from evrouter.workers.pool import Call, Workers
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -24,30 +24,39 @@ SCAN_REST = 4
 _DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
 _TRANSFER_TIMEOUT = 4 * 3600
 _BATCH = 250
+# Calls of one queue share a worker.
+_QUEUES = {
+    **dict.fromkeys((Call.QUERY, Call.USERS), "query"),
+    **dict.fromkeys((Call.EDIT, Call.SUBMIT), "write"),
+    **dict.fromkeys((Call.SPOOL, Call.RETRIEVE), "transfer"),
+}
 
 
 class UnreachableError(EvrouterError):
     """The schedd is down or has moved. That is no job's fault."""
 
 
+def require_findable(schedd: ScheddSettings) -> None:
+    file = schedd.address_file
+    if not (schedd.name or schedd.pool or (file and file.parent.is_dir())):
+        where = f"there is no folder {file.parent}" if file else "it has no address file"
+        raise ConfigError(f"cannot find {schedd.label}: {where}. Is CONDOR_CONFIG right?")
+
+
 class ScheddLink:
     def __init__(self, settings: ScheddSettings, workers: Workers, *, read_only: bool) -> None:
         self.settings, self._workers, self.read_only = settings, workers, read_only
-        self._address: calls.Address | None = None
+        self._address: Address | None = None
         self.problem: str | None = "not contacted yet"
         self._probes: Batcher[None, None] = shared(self._probe)
         self._reconnects: Batcher[None, None] = shared(self._reconnect)
-        self.edit: Batcher[Edit, Answer] = Batcher(partial(self._write, calls.Edit), _BATCH)
+        self.edit: Batcher[Edit, Answer] = Batcher(self._edit, _BATCH)
         # Never repeats itself: after a CallError the copy may exist all the same.
-        self.submit: Batcher[NewCopy, Answer] = Batcher(partial(self._write, calls.Submit), _BATCH)
+        self.submit: Batcher[NewCopy, Answer] = Batcher(self._submit, _BATCH)
 
     async def start(self) -> None:
         """Wait for the schedd, unless waiting cannot help."""
-        settings = self.settings
-        file = settings.address_file
-        if not (settings.name or settings.pool or (file and file.parent.is_dir())):
-            where = f"there is no folder {file.parent}" if file else "it has no address file"
-            raise ConfigError(f"cannot find {settings.label}: {where}. Is CONDOR_CONFIG right?")
+        require_findable(self.settings)
         try:
             await self.barrier()
         except UnreachableError:
@@ -63,65 +72,66 @@ class ScheddLink:
     async def reconnected(self) -> None:
         await self._reconnects(None)
 
-    async def call(
+    async def query(
+        self, constraint: str, projection: tuple[str, ...] = (), limit: int = -1
+    ) -> list[Row]:
+        arguments = (constraint, projection, limit)
+        return await self._call(Call.QUERY, queries.query, arguments, list[Row], timeout=600)
+
+    async def os_users(self) -> dict[str, str]:
+        return await self._call(Call.USERS, queries.users, (), dict[str, str])
+
+    async def spool(self, copy: NewCopy, owner: Account, proxy: bytes | None) -> Answer:
+        arguments = (copy, owner, proxy)
+        return await self._call(
+            Call.SPOOL, sandboxes.spool, arguments, Answer, owner, _TRANSFER_TIMEOUT
+        )
+
+    async def retrieve(self, job: JobId, owner: Account) -> None:
+        await self._call(
+            Call.RETRIEVE, sandboxes.retrieve, (job, owner), type(None), owner, _TRANSFER_TIMEOUT
+        )
+
+    async def _edit(self, batch: list[Edit]) -> list[Answer]:
+        return await self._call(Call.EDIT, transactions.edit, (batch,), list[Answer])
+
+    async def _submit(self, batch: list[NewCopy]) -> list[Answer]:
+        return await self._call(Call.SUBMIT, transactions.submit, (batch,), list[Answer])
+
+    async def _call(
         self,
-        make_call: Callable[[calls.Address], calls.Call],
+        call: Call,
+        function: Callable[..., Result],
+        arguments: tuple[object, ...],
         result_type: type[Result],
-        lane: str,
         owner: Account | None = None,
         timeout: float = 120,
     ) -> Result:
-        address = self._address
+        address, label = self._address, self.settings.label
         if address is None or self.problem:
-            raise UnreachableError(f"{self.settings.label}: {self.problem}")
-        lane = f"{self.settings.label} {lane}"
+            raise UnreachableError(f"{label}: {self.problem}")
+        work, queue = partial(function, address, *arguments), f"{label} {_QUEUES[call]}"
         # A schedd that hangs would otherwise count as up until the call times out.
         doubt = asyncio.get_running_loop().call_later(_DOUBT_AFTER, self._probe_unawaited)
         try:
-            return await self._workers.call(owner, lane, make_call(address), result_type, timeout)
+            return await self._workers.call(call, work, result_type, queue, owner, timeout)
         except CallError:
             await self.barrier()
             if self._address != address:
-                raise UnreachableError(f"{self.settings.label} has restarted") from None
+                raise UnreachableError(f"{label} has restarted") from None
             raise
         finally:
             doubt.cancel()
-
-    async def query(
-        self, constraint: str, projection: tuple[str, ...] = (), limit: int = -1
-    ) -> list[calls.Row]:
-        return await self.call(
-            lambda address: calls.Query(address, constraint, list(projection), limit),
-            list[calls.Row],
-            "query",
-            timeout=600,
-        )
-
-    async def os_users(self) -> dict[str, str]:
-        return await self.call(calls.Users, dict[str, str], "query")
-
-    async def spool(self, copy: NewCopy, owner: Account, proxy: bytes | None) -> Answer:
-        call = partial(calls.Spool, copy=copy, account=owner, proxy=proxy)
-        async with self._workers.transfer_places:
-            return await self.call(call, Answer, "transfer", owner, _TRANSFER_TIMEOUT)
-
-    async def retrieve(self, job: JobId, owner: Account) -> None:
-        call = partial(calls.Retrieve, job=job, account=owner)
-        async with self._workers.transfer_places:
-            await self.call(call, type(None), "transfer", owner, _TRANSFER_TIMEOUT)
-
-    async def _write(self, kind: type[calls.Edit | calls.Submit], items: list[Any]) -> list[Answer]:
-        return await self.call(lambda address: kind(address, items), list[Answer], "write")
 
     def _probe_unawaited(self) -> None:
         self._probes(None).add_done_callback(lambda probe: probe.cancelled() or probe.exception())
 
     async def _probe(self, _: list[None]) -> None:
         settings = self.settings
-        call = calls.Locate(settings, not self.read_only)
+        locate = partial(queries.locate, settings, not self.read_only)
         try:
             self._address = await self._workers.call(
-                None, f"{settings.label} probe", call, calls.Address, _PROBE_TIMEOUT
+                Call.LOCATE, locate, Address, f"{settings.label} probe", timeout=_PROBE_TIMEOUT
             )
         except CallError as error:
             if isinstance(error, DeniedError) and self._address is None:

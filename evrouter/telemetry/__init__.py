@@ -1,1 +1,1 @@
-"""Metrics, history and logging."""
+"""Metrics and logging."""

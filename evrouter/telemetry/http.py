@@ -1,41 +1,32 @@
-"""Serve `/metrics`, `/healthz` and `/readyz` from a thread, so that a scrape waits for no job."""
+"""Serve `/metrics`, `/healthz` and `/readyz` from threads, so that a scrape waits for no job."""
 
+import logging
+import os
 import socket
 import threading
 from collections.abc import Callable, Iterable
-from socketserver import ThreadingMixIn
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
+from waitress.server import create_server
 
 from evrouter.errors import ConfigError
 
 # Whether all is well, and the text to answer with.
 Probe = Callable[[], tuple[bool, str]]
 
-_MOST_CLIENTS = 32
 
-
-class _Handler(WSGIRequestHandler):
-    timeout = 10
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Scrapes are not worth a line."""
-
-
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-    def __init__(self, address: tuple[str, int]) -> None:
-        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        super().__init__(address, _Handler)
-
-    def verify_request(self, request: object, client_address: object) -> bool:
-        return threading.active_count() < _MOST_CLIENTS
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A client that hangs up or times out is not the daemon's problem."""
+def listen(address: tuple[str, int]) -> socket.socket:
+    host, port = address
+    try:
+        return socket.create_server(
+            address, family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise ConfigError(
+            f"cannot listen on {host}:{port} (EVROUTER_METRICS_ADDRESS): {why}"
+        ) from None
 
 
 def serve(address: tuple[str, int], registry: CollectorRegistry, probes: dict[str, Probe]) -> None:
@@ -52,13 +43,17 @@ def serve(address: tuple[str, int], registry: CollectorRegistry, probes: dict[st
         start_response(status, [("Content-Type", "text/plain; charset=utf-8")])
         return [f"{text}\n".encode(errors="replace")]
 
-    try:
-        server = _Server(address)
-    except OSError as error:
-        raise ConfigError(
-            f"cannot listen on {address[0]}:{address[1]} (EVROUTER_METRICS_ADDRESS): "
-            f"{error.strerror}"
-        ) from None
-    server.set_app(application)
-    # The interval is only how often it would check for a shutdown, and it ends with the process.
-    threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
+    logging.getLogger("waitress").setLevel(logging.ERROR)
+    server = create_server(
+        application,
+        sockets=[listen(address)],
+        threads=2,
+        connection_limit=1000,
+        channel_timeout=10,
+        cleanup_interval=10,
+        max_request_body_size=1024,
+        max_request_header_size=16 << 10,
+        asyncore_use_poll=True,
+        asyncore_loop_timeout=10,
+    )
+    threading.Thread(target=server.run, daemon=True).start()

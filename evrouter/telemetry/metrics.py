@@ -1,4 +1,7 @@
-"""Every Prometheus metric. Label values come from the configuration, never from a job."""
+"""The counters and histograms. Label values come from the configuration, never from a job."""
+
+import asyncio
+import time
 
 from prometheus_client import (
     CollectorRegistry,
@@ -21,20 +24,12 @@ class Metrics:
         counter, gauge, histogram = self._counter, self._gauge, self._histogram
 
         self.routed = counter("jobs_routed", "Copies submitted and jobs edited in place.", "route")
-        self.finished = counter("jobs_finished", "Jobs let go, by outcome.", "route", "outcome")
-        self.pairs = gauge("pairs", "Jobs that hold a place on a route.", "route", "state")
+        self.finished = counter(
+            "jobs_finished", "Jobs whose routing has ended.", "route", "outcome"
+        )
         self.latency = histogram(
             "routing_latency_seconds", "From choosing a route to the copy.", _SLOW, "route"
         )
-        self.route_use = gauge("route_usage", "Jobs counted against a limit.", "route", "limit")
-        self.route_limit = gauge("route_limit", "A route's limit; +Inf if none.", "route", "limit")
-        self.throttled = gauge("route_throttled", "1 while failures slow a route.", "route")
-        self.paused = gauge("route_paused", "1 while a route is paused.", "route")
-        self.waiting = gauge("waiting_jobs", "Idle jobs that are not routed yet.", "reason")
-        self.oldest_waiting = gauge(
-            "waiting_oldest_age_seconds", "How long the oldest waiting job has been idle.", "reason"
-        )
-        self.stuck = gauge("stuck_pairs", "Jobs whose next step has made no progress for a while.")
         self.user_log_errors = counter("user_log_errors", "Events that could not be written.")
 
         hook = ("keyword", "hook")
@@ -43,13 +38,9 @@ class Metrics:
         self.hook_retries = counter("hook_retries", "Attempts after the first.", *hook)
         self.hooks_running = gauge("hooks_running", "Hooks that are running.", *hook)
         self.hooks_queued = gauge("hooks_queued", "Hooks that wait for a free slot.", *hook)
-        self.hook_limit = gauge("hook_concurrency_limit", "Slots of a keyword.", "keyword")
 
         self.events = counter("events_read", "Events read from the job event log.", "schedd")
-        self.log_lag = gauge("log_lag_bytes", "Written but not yet read.", "schedd", "log")
-        self.log_gaps = counter("log_gaps", "Times that a log lost its thread.", "schedd", "log")
-        self.log_usable = gauge("log_usable", "0 if a configured log is unusable.", "schedd", "log")
-        self.schedd_up = gauge("schedd_up", "0 if the last contact failed.", "schedd")
+        self.log_gaps = counter("log_gaps", "Times that part of a log was missed.", "schedd", "log")
         self.schedd_duration = histogram(
             "schedd_call_duration_seconds", "One batched call by a worker.", _FAST, "call"
         )
@@ -58,14 +49,8 @@ class Metrics:
             "safety_net_corrections", "Jobs that a full query showed to be misread.", "schedd"
         )
 
-        self.queue_depth = gauge("workqueue_depth", "Jobs that wait to be looked at.")
-        self.steps_running = gauge("workqueue_in_progress", "Jobs with a step under way.")
         self.steps = counter("reconcile", "Steps carried out, by result.", "result")
         self.loop_lag = histogram("event_loop_lag_seconds", "How late a timer fired.", _FAST)
-        self.invalid_routes = gauge("invalid_routes", "Listed routes that could not be loaded.")
-        self.hidden_routes = gauge("hidden_routes", "Routes whose jobs an earlier route takes.")
-        self.reload_ok = gauge("config_last_reload_successful", "0 if the last reload was refused.")
-        self.build = gauge("build_info", "Always 1.", "version", "htcondor", "router")
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(name, text, labels, namespace="evrouter", registry=self.registry)
@@ -79,3 +64,19 @@ class Metrics:
         return Histogram(
             name, text, labels, namespace="evrouter", registry=self.registry, buckets=buckets
         )
+
+
+_AT_REST, _UNDER_LOAD = 0.5, 0.02
+_BUSY_SHARE = 0.02
+
+
+async def watch_loop_lag(metrics: Metrics) -> None:
+    """Often enough to catch every stall under load, and seldom enough to cost nothing at rest."""
+    interval = _UNDER_LOAD
+    while True:
+        started, cpu = time.monotonic(), time.thread_time()
+        await asyncio.sleep(interval)
+        elapsed = time.monotonic() - started
+        metrics.loop_lag.observe(elapsed - interval)
+        busy = time.thread_time() - cpu > _BUSY_SHARE * elapsed
+        interval = _UNDER_LOAD if busy else _AT_REST

@@ -10,8 +10,12 @@ import stat
 import time
 from collections import defaultdict
 
+import msgspec
+
+from evrouter.classad.ad import one_line
+from evrouter.config.settings import Locking
 from evrouter.userlog.entries import Entry
-from evrouter.userlog.locking import Locking, locked
+from evrouter.userlog.locking import locked
 from evrouter.userlog.written import Written
 
 # How long one batch waits for locks, in all.
@@ -21,27 +25,32 @@ LOCK_PATIENCE_SECONDS = 2.0
 _FLAGS = os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
 _MODE = 0o664
 _NULL_DEVICE = os.stat(os.devnull).st_rdev
-_PASSING = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)))
 
 
-def append_all(entries: list[Entry], locking: Locking) -> list[str | None]:
+class LogError(msgspec.Struct, frozen=True):
+    errno: int | None
+    message: str
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it is of the disk, and not of the path."""
+        return self.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE)
+
+
+def append_all(entries: list[Entry], locking: Locking) -> list[LogError | None]:
     """Write the entries in order, with one write for each file. Returns each one's error."""
     by_path: defaultdict[bytes, list[Entry]] = defaultdict(list)
     for entry in entries:
         by_path[entry.path].append(entry)
     deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
-    errors: dict[bytes, str] = {}
+    errors: dict[bytes, LogError] = {}
     for path, group in by_path.items():
         try:
             _append(path, group, locking, deadline)
         except OSError as error:
-            errors[path] = f"cannot write to {path.decode(errors='replace')!r}: {error.strerror}"
+            message = f"cannot write to {path.decode(errors='replace')!r}: {error.strerror}"
+            errors[path] = LogError(error.errno, one_line(message))
     return [errors.get(entry.path) for entry in entries]
-
-
-def may_pass(error: str) -> bool:
-    """Whether one of `append_all`'s errors is of the disk, and not of the path."""
-    return error.endswith(_PASSING)
 
 
 def _append(path: bytes, entries: list[Entry], locking: Locking, deadline: float) -> None:

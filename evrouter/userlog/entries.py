@@ -4,9 +4,8 @@ import os
 
 import msgspec
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
-from evrouter.userlog.events import Format, Kind, integer_of, render, string_of
+from evrouter.classad.job import JobId
+from evrouter.userlog.events import Attributes, Format, Kind, render
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -21,7 +20,7 @@ class Entry(msgspec.Struct, frozen=True):
     """The event may have been written before a crash, so look for it first."""
 
 
-def entries_for(kind: Kind, job: JobId, ad: Ad, now: float, *, once: bool) -> list[Entry]:
+def entries_for(kind: Kind, job: JobId, ad: Attributes, now: float, *, once: bool) -> list[Entry]:
     """The event for the job's user log and for its DAG's nodes log, where it has them."""
     user_log, nodes_log = _path(ad, "UserLog"), _path(ad, "DAGManNodesLog")
     if not user_log and not nodes_log:
@@ -32,7 +31,7 @@ def entries_for(kind: Kind, job: JobId, ad: Ad, now: float, *, once: bool) -> li
         text = render(kind, job, ad, now, log_format)
         entries.append(Entry(user_log, text, job, kind, sync=user_log == nodes_log, once=once))
     if nodes_log and nodes_log != user_log:
-        mask = string_of(ad, "DAGManNodesMask").replace(",", " ").split()
+        mask = ad.string("DAGManNodesMask").replace(",", " ").split()
         if not mask or str(kind.value) in mask:
             # The format must be the one that the schedd uses for the other events in the file.
             nodes_format = Format.TEXT if mask and log_format is Format.XML else log_format
@@ -41,13 +40,13 @@ def entries_for(kind: Kind, job: JobId, ad: Ad, now: float, *, once: bool) -> li
     return entries
 
 
-def _path(ad: Ad, attribute: str) -> bytes | None:
-    name = string_of(ad, attribute)
+def _path(ad: Attributes, attribute: str) -> bytes | None:
+    name = ad.string(attribute)
     if name in ("", os.devnull):
         return None
-    return os.path.join(string_of(ad, "Iwd"), name).encode("utf-8", "surrogateescape")
+    return os.path.join(ad.string("Iwd"), name).encode("utf-8", "surrogateescape")
 
 
-def _format(ad: Ad) -> Format:
-    bits = integer_of(ad, "UserLogUseXML") or 0
+def _format(ad: Attributes) -> Format:
+    bits = ad.integer("UserLogUseXML") or 0
     return Format.JSON if bits & Format.JSON else Format(bits & Format.XML)

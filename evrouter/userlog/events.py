@@ -10,9 +10,10 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.job import JobId
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.job import JobId
 
 _Field = bool | int | float | str
 
@@ -44,6 +45,23 @@ class Format(IntEnum):
     JSON = 2
 
 
+class Attributes(NamedTuple):
+    """A job's attributes, evaluated as they are asked for."""
+
+    ad: Ad
+    evaluator: Evaluator
+
+    def string(self, name: str) -> str:
+        """Empty if the value is no string."""
+        value = self.evaluator.scalar(_attribute(name), self.ad)
+        return value if isinstance(value, str) else ""
+
+    def integer(self, name: str) -> int | None:
+        """Truncated, if the value is a number or a boolean."""
+        value = self.evaluator.scalar(_attribute(name), self.ad)
+        return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
 class _Event(NamedTuple):
     type_name: str
     lines: list[str]
@@ -52,7 +70,7 @@ class _Event(NamedTuple):
     """The body in an XML or JSON log."""
 
 
-def render(kind: Kind, job: JobId, ad: Ad, now: float, log_format: Format) -> bytes:
+def render(kind: Kind, job: JobId, ad: Attributes, now: float, log_format: Format) -> bytes:
     """One whole event, stamped with `now` in local time."""
     event = _EVENTS[kind](ad)
     clock = time.localtime(now)
@@ -75,25 +93,13 @@ def render(kind: Kind, job: JobId, ad: Ad, now: float, log_format: Format) -> by
     return text.encode(errors="replace")
 
 
-def string_of(ad: Ad, name: str) -> str:
-    """The attribute's value if that is a string, else the empty string."""
-    value = _attribute(name).evaluate(ad)
-    return value if isinstance(value, str) else ""
-
-
-def integer_of(ad: Ad, name: str) -> int | None:
-    """The attribute's value, truncated, if that is a number or a boolean."""
-    value = _attribute(name).evaluate(ad)
-    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
-
-
-def _one_line(ad: Ad, name: str) -> str:
+def _one_line(ad: Attributes, name: str) -> str:
     """A line break would let the job's text end the event and begin another."""
-    return _CONTROL_CHARACTER.sub(" ", string_of(ad, name)[:_MAX_TEXT].replace("\n", "|"))
+    return _CONTROL_CHARACTER.sub(" ", ad.string(name)[:_MAX_TEXT].replace("\n", "|"))
 
 
-def _amount(ad: Ad, name: str) -> int:
-    return max(integer_of(ad, name) or 0, 0)
+def _amount(ad: Attributes, name: str) -> int:
+    return max(ad.integer(name) or 0, 0)
 
 
 def _duration(seconds: int) -> str:
@@ -103,7 +109,7 @@ def _duration(seconds: int) -> str:
     return f"{days} {hours:02d}:{minutes:02d}:{seconds:02d}"
 
 
-def _add_figures(event: _Event, ad: Ad, *spans: str) -> _Event:
+def _add_figures(event: _Event, ad: Attributes, *spans: str) -> _Event:
     """Add CPU time and bytes. The ad has one set of figures, which serves every span."""
     user, system = _amount(ad, "RemoteUserCpu"), _amount(ad, "RemoteSysCpu")
     usage = {
@@ -122,41 +128,41 @@ def _add_figures(event: _Event, ad: Ad, *spans: str) -> _Event:
     return event
 
 
-def _execute(ad: Ad) -> _Event:
+def _execute(ad: Attributes) -> _Event:
     host = _one_line(ad, "RoutedToJobId")
     return _Event("ExecuteEvent", [f"Job executing on host: {host}"], {"ExecuteHost": host})
 
 
-def _evict(ad: Ad) -> _Event:
+def _evict(ad: Attributes) -> _Event:
     flags = ("Checkpointed", "TerminatedAndRequeued", "TerminatedNormally")
     lines = ["Job was evicted.", "(0) CPU times"]
     return _add_figures(_Event("JobEvictedEvent", lines, dict.fromkeys(flags, False)), ad, "Run")
 
 
-def _terminate(ad: Ad) -> _Event:
-    code = None if integer_of(ad, "ExitBySignal") else integer_of(ad, "ExitCode")
+def _terminate(ad: Attributes) -> _Event:
+    code = None if ad.integer("ExitBySignal") else ad.integer("ExitCode")
     fields: dict[str, _Field]
     if code is not None:
         lines = [f"(1) Normal termination (return value {code})"]
         fields = {"TerminatedNormally": True, "ReturnValue": code}
     else:
         # An unknown outcome also comes here, so that DAGMan does not take it for a success.
-        signal = integer_of(ad, "ExitSignal") or _UNKNOWN_SIGNAL
+        signal = ad.integer("ExitSignal") or _UNKNOWN_SIGNAL
         lines = [f"(0) Abnormal termination (signal {signal})", "(0) No core file"]
         fields = {"TerminatedNormally": False, "TerminatedBySignal": signal}
     event = _Event("JobTerminatedEvent", ["Job terminated.", *lines], fields)
     return _add_figures(event, ad, "Run", "Total")
 
 
-def _abort(ad: Ad) -> _Event:
+def _abort(ad: Attributes) -> _Event:
     reason = _one_line(ad, "RemoveReason") or "Reason unspecified"
     return _Event("JobAbortedEvent", ["Job was aborted.", reason], {"Reason": reason})
 
 
-def _hold(ad: Ad) -> _Event:
+def _hold(ad: Attributes) -> _Event:
     reason = _one_line(ad, "HoldReason") or "Reason unspecified"
-    code = integer_of(ad, "HoldReasonCode") or 0
-    subcode = integer_of(ad, "HoldReasonSubCode") or 0
+    code = ad.integer("HoldReasonCode") or 0
+    subcode = ad.integer("HoldReasonSubCode") or 0
     return _Event(
         "JobHeldEvent",
         ["Job was held.", reason, f"Code {code} Subcode {subcode}"],
@@ -164,12 +170,12 @@ def _hold(ad: Ad) -> _Event:
     )
 
 
-def _release(_: Ad) -> _Event:
+def _release(_: Attributes) -> _Event:
     reason = "The routed copy is no longer held"
     return _Event("JobReleasedEvent", ["Job was released.", reason], {"Reason": reason})
 
 
-_EVENTS: dict[Kind, Callable[[Ad], _Event]] = {
+_EVENTS: dict[Kind, Callable[[Attributes], _Event]] = {
     Kind.EXECUTE: _execute,
     Kind.EVICT: _evict,
     Kind.TERMINATE: _terminate,

@@ -3,41 +3,14 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Self
 
-import msgspec
-
-from evrouter.errors import ConfigError
+from evrouter.config.settings import Locking
 
 _RETRY_SECONDS = 0.005
-_TRUTH = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "0"), False
-)
 # HTCondor hashes a path as C `char`s, which are signed on x86 only.
 _CHAR = "b" if os.uname().machine == "x86_64" else "B"
-
-
-class Locking(msgspec.Struct, frozen=True):
-    enabled: bool = False
-    folder: str | None = None
-    """Where the lock files are, or None to lock the log itself."""
-
-    @classmethod
-    def from_config(cls, get: Callable[[str], str | None]) -> Self:
-        def flag(name: str, default: bool) -> bool:
-            value = (get(name) or str(default)).strip()
-            if value.lower() not in _TRUTH:
-                raise ConfigError(f"{name} must be true or false, not {value!r}")
-            return _TRUTH[value.lower()]
-
-        if not flag("ENABLE_USERLOG_LOCKING", False):
-            return cls()
-        if not flag("CREATE_LOCKS_ON_LOCAL_DISK", True):
-            return cls(enabled=True)
-        temporary = get("TMP_DIR") or get("TEMP_DIR") or "/tmp"
-        return cls(enabled=True, folder=get("LOCAL_DISK_LOCK_DIR") or f"{temporary}/condorLocks")
 
 
 def lock_file_of(log: bytes, folder: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from evrouter.ads.job import JobId
+from evrouter.classad.job import JobId
 from evrouter.userlog.events import FINAL_EVENTS, Kind
 
 _SUBMIT, _SHADOW_EXCEPTION, _RELEASE, _RECONNECT_FAILED = 0, 7, 13, 24

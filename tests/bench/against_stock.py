@@ -71,7 +71,7 @@ USAGE = (
 )
 _WRITE = """
 import json, sys, htcondor2
-from evrouter.ads.job import JobId
+from evrouter.classad.job import JobId
 from evrouter.schedd.worker.qmgmt import Transaction
 with Transaction(open(htcondor2.param["SCHEDD_ADDRESS_FILE"]).readline().strip()) as transaction:
     for job, values in json.load(sys.stdin).items():

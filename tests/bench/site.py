@@ -10,10 +10,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from deploy.pool import Pool, Router, find_condor
 from tests.bench.meters import Submits
+from tests.harness import Pool, Router, find_condor, wait_until
 from tests.support.routing import job, route
-from tests.support.waiting import wait_until
 
 STOCK, STOCK_DEFAULT, EVROUTER = "stock, 1 s poll", "stock, 10 s poll", "evrouter"
 LARGE_QUEUE = 100_000

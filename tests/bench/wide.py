@@ -9,14 +9,13 @@ import threading
 import time
 from functools import partial
 
-from deploy.pool import Pool, find_condor
-from deploy.pool.accounts import make_folder
 from tests.bench.against_stock import HELD
 from tests.bench.meters import CpuShare, QueueLog, Submits, memory_mb
 from tests.bench.site import CONFIG, EVROUTER, idle_job, site
+from tests.harness import Pool, find_condor, wait_until
+from tests.harness.accounts import make_folder
 from tests.support.hooks import add_hooks
 from tests.support.routing import IMPERSONATE, copy_of, route
-from tests.support.waiting import wait_until
 
 
 def _stall(place, title):

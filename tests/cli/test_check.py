@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from deploy.pool import Pool, Router
+from tests.harness import Pool, Router
 from tests.support.commands import text
 from tests.support.routing import ROUTES
 
@@ -39,6 +39,8 @@ def test_a_sound_configuration_needs_no_schedd(unstarted):
         ("SITE_HOOK_JOB_CLEANUP = $(LOG)/missing", "error", "No such file"),
         ("SITE_HOOK_JOB_CLEANUP = $(LOCAL_DIR)/condor_config", "error", "not an executable"),
         ("EVROUTER_HOOK_ATTEMPTS = 0\nA_HOOK_JOB_CLEANUP = /bin/true", "error", "at least 1"),
+        ("ENABLE_USERLOG_LOCKING = perhaps", "error", "must be true or false"),
+        ("SYSTEM_PERIODIC_HOLD = 1 +", "advice", "is no expression"),
         ("EVENT_LOG = $(LOG)", "error", "cannot be read"),
         ("JOB_ROUTER_HOOK_KEYWORD = NONE", "advice", "NONE_HOOK_"),
         ("JOB_ROUTER_ROUTE_wait = Requirements = true", "error", "REQUIREMENTS"),

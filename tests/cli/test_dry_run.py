@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.commands import state_folder, text
 from tests.support.routing import ROUTES, copy_of, every_copy, job, route
-from tests.support.waiting import wait_until
 
 
 def start_dry_run(start_router, pool):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.commands import explained, report, text
 from tests.support.routing import IMPERSONATE, NO_QUEUE_LOG, ROUTES, copy_of, job, route, wait_for
-from tests.support.waiting import wait_until
 
 LIMITED = (
     route("one", "MaxJobs = 1\n  SET RequestMemory 4096")

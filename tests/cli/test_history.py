@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.commands import report, state_folder, text
 from tests.support.routing import ROUTES, copy_of, finished, job
-from tests.support.waiting import wait_until
 
 
 def happenings(router, job_id):

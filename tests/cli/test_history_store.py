@@ -6,8 +6,8 @@ import sqlite3
 
 import pytest
 
-from evrouter.telemetry.history import History, HistoryError
-from evrouter.telemetry.history_file import Entry
+from evrouter.state.history import History, HistoryError
+from evrouter.state.history_file import HistoryEntry
 
 MEGABYTE = 1 << 20
 
@@ -22,7 +22,7 @@ def opened(path):
 
 
 def entry(job, what="routed", submitted=100, copy=None, detail=""):
-    return Entry(1.5, job, submitted, copy, "site", "alice", what, detail)
+    return HistoryEntry(1.5, job, submitted, copy, "site", "alice", what, detail)
 
 
 async def kept(history, job):

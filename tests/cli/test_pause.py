@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.commands import explained, report, state_folder, text
 from tests.support.routing import ROUTES, copy_of, finished, job, route, wait_for
-from tests.support.waiting import wait_until
 
 EVROUTER = Path(sys.executable).with_name("evrouter")
 

@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from evrouter.control import protocol
-from evrouter.control.state_folder import StateFolder, StateFolderError
+from evrouter.admin import protocol
+from evrouter.state.folder import StateFolder, StateFolderError
 from tests.support.commands import report, state_folder
 from tests.support.routing import ROUTES, copy_of, job
 

@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from deploy.pool.accounts import daemon_account
+from tests.harness import wait_until
+from tests.harness.accounts import daemon_account
 from tests.support.commands import report, text
 from tests.support.routing import ROUTES, copy_of, job, route, wait_for
-from tests.support.waiting import wait_until
 
 # Only with a source constraint does a job that matches no route count as waiting.
 ALL_WANTED = ROUTES + "JOB_ROUTER_SOURCE_JOB_CONSTRAINT = true\n"

@@ -6,8 +6,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from deploy.pool import Pool, Router
 from evrouter.cli.main import main
+from tests.harness import Pool, Router
 from tests.support.routing import ROUTES
 
 

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 import yaml
 
-from deploy.pool.router import free_address
-from tests.support.waiting import wait_until
+from tests.harness import wait_until
+from tests.harness.router import free_address
 
 SHIPPED = Path(__file__).parents[2] / "deploy/prometheus"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.routing import ROUTES, copy_of, every_copy, finished, job
-from tests.support.waiting import wait_until
 
 DROP_IN = Path(__file__).parents[2] / "deploy/htcondor/50-evrouter-event-log.conf"
 

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.pool import Pool, Router
 from grafana.files import FOLDER
 from tests.deploy.prometheus_server import Prometheus, scraping
+from tests.harness import Pool, Router, wait_until
 from tests.support.routing import ROUTES, job, route
-from tests.support.waiting import wait_until
 
 DOCS = Path(__file__).parents[2] / "docs/monitoring.md"
 DASHBOARDS = [json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))]

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from deploy.pool import Pool
 from evrouter.config.load import load_config
 from evrouter.routes.lint.whole_table import lint
-from tests.support.routing import copy_of, finished, wait_for
-from tests.support.waiting import wait_until
+from tests.harness import Pool, wait_until
+from tests.support.routing import IMPERSONATE, copy_of, finished, wait_for
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy/recipes"
@@ -177,7 +176,9 @@ def test_a_periodic_hold_ends_the_rerouting(install):
 
 
 def test_a_job_overflows_to_a_second_pool_after_waiting(make_pool, install):
-    second = make_pool(POOL + "InSecondPool = true\nSTARTD_ATTRS = InSecondPool", startds=1)
+    second = make_pool(
+        POOL + IMPERSONATE + "InSecondPool = true\nSTARTD_ATTRS = InSecondPool", startds=1
+    )
     pool, _ = install("overflow", {"/var/lib/condor-overflow": str(second.dir)})
     waits = submit(pool, "node1", "+WantOverflow = true\nrequirements = TARGET.InSecondPool")
     starts = submit_for(pool, "node2", "+WantOverflow = true")

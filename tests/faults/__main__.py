@@ -10,9 +10,9 @@ import time
 
 from rich.progress import Progress
 
-from deploy.pool import Pool, Router, find_condor
 from tests.faults import faults
 from tests.faults.chaos import CONFIG, Chaos
+from tests.harness import Pool, Router, find_condor
 
 # Between the second and the last fifth of a soak.
 _MOST_GROWTH = 1.15

@@ -5,8 +5,8 @@ import re
 import time
 from collections import Counter
 
-from deploy.pool.errors import PoolError
 from tests.faults import faults
+from tests.harness.errors import PoolError
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.routing import every_copy, job, route

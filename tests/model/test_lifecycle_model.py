@@ -1,22 +1,49 @@
 """The lifecycle keeps its promises under crashes, stale reads and users, at any point."""
 
+import functools
 import itertools
+from pathlib import Path
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
-from evrouter.config.hooks import HookType
-from evrouter.pairs.pair import status_of
+from evrouter.classad.job import status_of
+from evrouter.lifecycle.apply import TRANSITIONS
 from evrouter.userlog.events import FINAL_EVENTS, Kind
-from tests.model.world import COMPLETED, HELD, IDLE, JOB, REMOVED, RUNNING, Router, Schedd
-from tests.support.settings import settings
+from tests.model.world import (
+    COMPLETED,
+    HELD,
+    IDLE,
+    JOB,
+    REMOVED,
+    RUNNING,
+    STATES_SEEN,
+    Router,
+    Schedd,
+)
+from tests.support.settings import configuration
 
 HOOKS = {
     "JOB_ROUTER_HOOK_KEYWORD": "K",
     **{f"K_HOOK_{name}": "/hook" for name in ("TRANSLATE_JOB", "JOB_FINALIZE", "JOB_CLEANUP")},
 }
-SETTINGS = {False: settings(), True: settings(**HOOKS)}
+ROUTES = {
+    "copy": "REQUIREMENTS true\nUNIVERSE vanilla",
+    "in place": "REQUIREMENTS Edits == 0\nEditJobInPlace = true\nEVALSET Edits Edits + 1",
+}
+
+
+@functools.cache
+def configured(name, route, hooks):
+    values = {"JOB_ROUTER_ROUTE_NAMES": "r", "JOB_ROUTER_ROUTE_r": ROUTES[route]}
+    return configuration(JOB_ROUTER_NAME=name, **values, **HOOKS if hooks else {})
 
 
 # Stopping the job for good is rare, so that most runs get far.
@@ -24,44 +51,46 @@ EVENTS = [
     *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
     *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
     *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
-    *["user_removes", "rival_claims", "job_completes_here"],
+    *["answer_is_lost", "user_edits", "policy_holds"] * 2,
+    *["user_removes", "policy_removes", "stock_router_claims", "job_completes_here"],
 ]
 
 
-def test_the_model_has_its_hooks():
-    hooks = SETTINGS[True].hooks.chosen_by(None).hooks
-    assert set(hooks) == {HookType.TRANSLATE, HookType.FINALIZE, HookType.CLEANUP}
-
-
 class Lifecycle(RuleBasedStateMachine):
-    router = None
+    routers = ()
 
     @initialize(
         hooks=st.booleans(),
-        verdicts=st.lists(st.sampled_from(["ok", "ok", "fail", "refuse"]), max_size=4),
+        route=st.sampled_from(["copy", "copy", "copy", "in place"]),
+        names=st.sampled_from([["jobrouter"], ["jobrouter"], ["jobrouter", "second"]]),
+        verdicts=st.lists(st.sampled_from(["ok", "ok", "ok", "fail", "refuse"]), max_size=6),
     )
-    def start(self, hooks, verdicts):
-        self.schedd = Schedd()
-        self.settings = SETTINGS[hooks]
+    def start(self, hooks, route, names, verdicts):
+        self.schedd, self.route = Schedd(), route
         self.verdicts = itertools.chain(verdicts, itertools.repeat("ok"))
-        self.router = Router(self.schedd, self.settings, self.verdicts)
+        self.routers = [
+            Router(self.schedd, configured(name, route, hooks), self.verdicts) for name in names
+        ]
         self.removed = self.rival = self.held = False
+        self.users_edits = 0
 
     @rule(
+        which=st.integers(0, 1),
         moves=st.sampled_from(range(16)),
         news=st.sampled_from(["at rest", "at rest", "always", "lost"]),
         event=st.sampled_from(EVENTS),
     )
-    def router_works_until(self, moves, news, event):
-        self.work(moves, news)
+    def router_works_until(self, which, moves, news, event):
+        self.router = self.routers[which % len(self.routers)]
+        self.work(self.router, moves, news)
         getattr(self, event)()
 
-    def work(self, moves, news="at rest"):
+    def work(self, router, moves, news):
         """Events that are late or lost leave its view stale. Repeated ones refresh it early."""
         for _ in range(moves):
-            if news == "always" or (news == "at rest" and self.router.resting):
-                self.router.catch_up()
-            self.router.advance()
+            if news == "always" or (news == "at rest" and router.resting):
+                router.catch_up()
+            router.advance()
             self.promises_hold()
 
     def original_is(self, *statuses):
@@ -71,7 +100,36 @@ class Lifecycle(RuleBasedStateMachine):
         pass
 
     def router_crashes(self):
-        self.router = Router(self.schedd, self.settings, self.verdicts)
+        fresh = Router(self.schedd, self.router.configuration, self.verdicts)
+        self.routers[self.routers.index(self.router)] = fresh
+
+    def answer_is_lost(self):
+        self.router.loses_answer = True
+
+    def user_edits(self):
+        if self.schedd.original:
+            self.users_edits += 1
+            self.schedd.write(JOB, "Mine", str(self.users_edits))
+
+    def policy_holds(self):
+        """Once its router has seen this, a claimed job is held."""
+        if self.original_is(IDLE, RUNNING) and self.schedd.copies(IDLE, RUNNING):
+            self.schedd.write(JOB, "Bad", "true")
+            for router in self.routers * 3:
+                self.work(router, 40, "always")
+            if self.schedd.original and self.schedd.external and not self.schedd.copies(COMPLETED):
+                assert self.original_is(HELD, REMOVED)
+            self.schedd.write(JOB, "Bad", None)
+
+    def policy_removes(self):
+        if self.original_is(IDLE, RUNNING, HELD) and not self.schedd.unclaimed_results:
+            self.schedd.write(JOB, "Doomed", "true")
+            self.held = False
+            for router in self.routers * 3:
+                self.work(router, 40, "always")
+                self.schedd.tidy()
+            self.removed = True
+            assert self.rival or not self.original_is(IDLE, RUNNING, HELD)
 
     def schedd_tidies(self):
         self.schedd.tidy()
@@ -91,8 +149,8 @@ class Lifecycle(RuleBasedStateMachine):
             self.job_leaves_here(COMPLETED)
             self.schedd.log.append(Kind.TERMINATE)
 
-    def rival_claims(self):
-        """The stock router, under another name, in one transaction."""
+    def stock_router_claims(self):
+        """Under another name."""
         if self.original_is(IDLE) and not self.schedd.external:
             self.schedd.write(JOB, "Managed", '"External"')
             self.schedd.write(JOB, "ManagedManager", '"rival"')
@@ -140,7 +198,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @invariant()
     def promises_hold(self):
-        if self.router is None:
+        if not self.routers:
             return
         schedd, live = self.schedd, self.schedd.copies(IDLE, RUNNING, HELD)
         assert len(live) <= 1
@@ -151,11 +209,13 @@ class Lifecycle(RuleBasedStateMachine):
             assert not live or schedd.external, "it has a copy and could start here"
             assert not self.rival or schedd.original.string("ManagedManager") == "rival"
             assert not self.rival or (schedd.external and not live)
+            assert schedd.original.integer("Edits") <= 1, "a route was applied twice"
+            assert (schedd.original.integer("Mine") or 0) == self.users_edits
             assert not self.held or status_of(schedd.original) == HELD, "a user's hold was undone"
 
     def teardown(self):
         """Left in peace, every claim ends and every result arrives."""
-        if self.router is None or self.rival:
+        if not self.routers or self.rival:
             return
         schedd = self.schedd
         for _ in range(12):
@@ -163,7 +223,14 @@ class Lifecycle(RuleBasedStateMachine):
             self.job_completes_here()
             self.copy_completes()
             schedd.tidy()
-            self.work(60, "always")
+            for router in self.routers:
+                self.work(router, 60, "always")
+            if (
+                self.route == "in place"
+                and self.original_is(IDLE)
+                and schedd.original.integer("Edits")
+            ):
+                self.job_starts_here()
         assert schedd.ads == {}
         assert sum(kind in FINAL_EVENTS for kind in schedd.log) == 1
         last = schedd.left[JOB]
@@ -171,7 +238,19 @@ class Lifecycle(RuleBasedStateMachine):
         assert self.removed or not schedd.unclaimed_results or last.get("ExitCode") == "7"
 
 
-TestLifecycle = Lifecycle.TestCase
-TestLifecycle.settings = hypothesis.settings(
-    max_examples=1000, stateful_step_count=40, derandomize=True, database=None, deadline=None
-)
+def test_the_promises_hold_and_every_state_is_reached():
+    budget = hypothesis.settings(max_examples=1500, stateful_step_count=40, database=None)
+    run_state_machine_as_test(Lifecycle, settings=budget)
+    assert set(TRANSITIONS) == STATES_SEEN
+
+
+def test_the_manual_has_the_diagram_of_these_transitions():
+    lines = sorted(
+        f"    {old.__name__} --> {new.__name__}: {how}"
+        for new, ways in TRANSITIONS.items()
+        for how, olds in ways.items()
+        for old in olds
+    )
+    diagram = "\n".join(["```mermaid", "stateDiagram-v2", "    [*] --> Unrouted", *lines, "```"])
+    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    assert diagram in manual, f"put this into the manual:\n{diagram}"

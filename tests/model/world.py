@@ -1,33 +1,46 @@
-"""A model of one job in a schedd, and of a router that follows the lifecycle's every word.
+"""A model of one job in a schedd, and of routers that run the daemon's `decide` and `apply`.
 
-The router is a generator that pauses before each write, so anything can happen between two.
+A router is a generator that pauses around each write, so anything can happen between two.
 """
 
 import itertools
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.job import JobId
-from evrouter.pairs import steps
-from evrouter.pairs.belonging import belongs, leaves_by_itself
-from evrouter.pairs.claiming import claim
-from evrouter.pairs.endings import Ending, Outcome
-from evrouter.pairs.lifecycle import decide
-from evrouter.pairs.memory import Memory, Stage
-from evrouter.pairs.pair import Pair, status_of
-from evrouter.pairs.situation import Situation
-from evrouter.routes.candidate import why_not_candidate
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.job import JobId, status_of
+from evrouter.lifecycle import steps
+from evrouter.lifecycle.apply import apply
+from evrouter.lifecycle.decide import decide
+from evrouter.lifecycle.pair import Pair, belongs, leaves_by_itself
+from evrouter.lifecycle.states import UNROUTED, Ending, Logged, Outcome, Unrouted
+from evrouter.routes.configuration import Context
+from evrouter.routes.final_ad import Failure, Translation
+from evrouter.routes.limits import Limits
+from evrouter.routes.plan import choose, prepare
 from evrouter.userlog.events import FINAL_EVENTS, Kind
 
 JOB = JobId(1, 0)
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = range(1, 6)
+SUBMITTED = {
+    "JobStatus": "1",
+    "JobUniverse": "5",
+    "Owner": '"ann"',
+    "UserLog": '"/log"',
+    "Edits": "0",
+    "PeriodicHold": "Bad",
+    "PeriodicRemove": "Doomed",
+}
+EVALUATOR = Evaluator()
+STATES_SEEN = set()
 
 
 class Schedd:
     def __init__(self):
-        self.ads = {JOB: Ad.of({"JobStatus": "1", "Owner": '"ann"', "UserLog": '"/log"'})}
+        self.ads = {JOB: Ad.of(SUBMITTED)}
         self.left = {}
         self.log = []
+        self.clock = 1000.0
         self.runs_here = False
         self.unclaimed_results = 0  # finished copies that nobody has asked to discard
         self._clusters = itertools.count(2)
@@ -61,24 +74,20 @@ class Schedd:
 
     def destroy(self, job):
         ad = self.ads.get(job)
-        if (
-            ad
-            and status_of(ad) in (REMOVED, COMPLETED)
-            and not Expression("LeaveJobInQueue").holds(ad)
-        ):
+        ended = ad and status_of(ad) in (REMOVED, COMPLETED)
+        if ended and not EVALUATOR.holds(Expression("LeaveJobInQueue"), ad):
             self.left[job] = self.ads.pop(job)
 
-    def submit(self):
-        ad = {"JobStatus": "1", "LeaveJobInQueue": "JobStatus == 4", "Owner": '"ann"'}
-        ad |= {"RoutedBy": '"jobrouter"', "RoutedFromJobId": '"1.0"', "RouteName": '"r"'}
-        self.ads[JobId(next(self._clusters), 0)] = Ad.of(ad)
+    def submit(self, ad):
+        self.ads[copy := JobId(next(self._clusters), 0)] = ad.copy()
+        return copy
 
     def remove(self, job):
         self.write(job, "JobStatus", "3")
         if job == JOB and self.original and not self.external:
-            self.expel()
+            self.abort()
 
-    def expel(self):
+    def abort(self):
         if not self.original.is_true("JobAbortEventLogged"):
             self.log.append(Kind.ABORT)
         self.runs_here = False
@@ -91,15 +100,19 @@ class Schedd:
             self.runs_here &= job != JOB
 
     def tidy(self):
-        """The schedd's periodic pass."""
+        """The schedd's periodic pass, which leaves a claimed job to its manager."""
         for job, ad in list(self.ads.items()):
-            if status_of(ad) not in (REMOVED, COMPLETED) or (job == JOB and self.external):
+            if job == JOB and self.external:
+                continue
+            if status_of(ad) not in (REMOVED, COMPLETED):
+                if ad.is_true("Doomed"):
+                    self.remove(job)
                 continue
             ad["JobFinishedHookDone"] = "1"
             if job == JOB and status_of(ad) == REMOVED:
-                self.expel()
-            elif not Expression("LeaveJobInQueue").holds(ad):
-                self.left[job] = self.ads.pop(job)
+                self.abort()
+            else:
+                self.destroy(job)
 
     def append_event(self, kind, once):
         same = FINAL_EVENTS if kind in FINAL_EVENTS else None
@@ -109,25 +122,26 @@ class Schedd:
 
 
 class Router:
-    def __init__(self, schedd, settings, hook_verdicts):
-        self.schedd, self.settings, self.hook_verdicts = schedd, settings, hook_verdicts
-        self.memory, self.copy, self.clock = Memory(), None, 1000.0
-        self.view, self.view_left = {}, {}
-        self.catch_up(adopting=True)
-        self.resting = False
+    def __init__(self, schedd, configuration, verdicts):
+        """`verdicts` gives "ok", "fail" or "refuse" for each hook and each submit."""
+        self.schedd, self.configuration, self.verdicts = schedd, configuration, verdicts
+        self.name, self.copy = configuration.settings.name, None
+        self.catch_up(at_start=True)
+        self.state = Unrouted(route="r") if self.copy else UNROUTED
+        self.resting = self.loses_answer = False
         self._life = self._live()
 
-    def catch_up(self, adopting=False):
+    def catch_up(self, at_start=False):
         self.view = {job: ad.copy() for job, ad in self.schedd.ads.items()}
         self.view_left = dict(self.schedd.left)
         original = self.view.get(JOB)
         for job, ad in sorted(self.view.items(), key=lambda each: status_of(each[1]) == REMOVED):
-            if job == JOB or self.copy:
+            if self.copy or ad.string("RoutedBy") != self.name:
                 continue
-            if original and belongs(job, ad, original, "jobrouter", at_start=adopting):
+            if original and belongs(job, ad, original, self.name, at_start=at_start):
                 self.copy = job
             elif not leaves_by_itself(ad):
-                self.schedd.remove(job)  # a stray
+                self.schedd.remove(job)  # an orphan
                 self.schedd.write(job, "LeaveJobInQueue", "false")
 
     def advance(self):
@@ -138,70 +152,65 @@ class Router:
             gone = self.copy in self.view_left
             copy = self.view_left[self.copy] if gone else self.view.get(self.copy)
             pair = Pair(JOB, self.view.get(JOB), self.copy, copy, gone)
-            step = decide(Situation(pair, self.memory, self.settings, self.clock))
-            self.resting = False
-            match step:
-                case steps.Choose() if pair.original and not why_not_candidate(
-                    pair.original, "jobrouter"
+            current = self.configuration
+            context = Context(current.settings, current.table, EVALUATOR, self.schedd.clock)
+            step, result = decide(pair, self.state, context), None
+            if isinstance(step, steps.Choose) and not step.match.obstacle:
+                result = steps.RouteChosen(choose(step.match, Limits(), context).route.name, 0)
+            elif isinstance(step, steps.Action):
+                result = yield from self._perform(step, pair, context)
+                if self.loses_answer and isinstance(
+                    step, steps.Write | steps.Submit | steps.EditInPlace
                 ):
-                    self.memory = Memory(Stage.CHOSEN, "r", chosen_at=1)
-                case steps.Choose() | steps.Rest():
-                    self.resting = getattr(step, "until", None) is None
-                    self.clock += 1
-                case steps.Adopt():
-                    self.memory.stage = Stage.SUBMITTED
-                case steps.Conclude(ending):
-                    self.memory.ending = ending
-                case steps.Reopen():
-                    self.memory.ending = None
-                case steps.Forget():
-                    self.memory, self.copy = Memory(), None
-                    self.catch_up()
-                case _:
-                    is_done = yield from self._perform(step, pair)
-                    self.catch_up()
-                    if is_done:
-                        self.memory.note(step, lambda: self.view.get(JOB))
+                    result, self.loses_answer = None, False
+            self.resting = isinstance(step, steps.Choose | steps.Rest) and not result
+            self.schedd.clock += 100 * self.resting
+            self.state = apply(self.state, step, result)
+            STATES_SEEN.add(type(self.state))
+            if isinstance(step, steps.Forget):
+                self.copy = None
+            if isinstance(step, steps.Forget | steps.Action):
+                self.catch_up()
             yield
 
-    def _perform(self, step, pair):
-        schedd, memory = self.schedd, self.memory
+    def _perform(self, step, pair, context):
+        schedd = self.schedd
         yield
         match step:
-            case steps.Edit(_, edit):
+            case steps.Write(_, edit):
                 if not schedd.commit(edit):
-                    return False
+                    return None
                 yield
                 if edit.destroy:
                     schedd.destroy(edit.job)
                 if edit.remove_reason and edit.job in schedd.ads:
                     schedd.remove(edit.job)
+                return steps.Committed(None)
             case steps.Translate():
-                verdict = next(self.hook_verdicts)
-                if verdict == "ok":
-                    memory.translated = self.view[JOB]
-                else:
-                    refused = verdict == "refuse"
-                    memory.ending = Ending(Outcome.REFUSED if refused else Outcome.TRANSLATE_FAILED)
-            case steps.Submit():
-                if not schedd.commit(
-                    claim(Situation(pair, memory, self.settings, 0), pair.original)
-                ):
-                    return False
-                schedd.submit()
-                schedd.write(JOB, "RoutedToJobId", f'"{max(schedd.ads)}"')
+                failures = {"refuse": Outcome.REFUSED, "fail": Outcome.TRANSLATE_FAILED}
+                failure = failures.get(next(self.verdicts))
+                return Ending(failure) if failure else Translation(pair.original, pair.original)
+            case steps.Submit() | steps.EditInPlace():
+                if next(self.verdicts) == "fail":
+                    return Ending(Outcome.SUBMIT_FAILED)
+                in_place = isinstance(step, steps.EditInPlace)
+                made = prepare(JOB, pair.original, "r", in_place, self.state.translation, context)
+                if not schedd.commit(made.edit if in_place else step.claim):
+                    return None
+                if not in_place:
+                    schedd.write(JOB, "RoutedToJobId", f'"{schedd.submit(made.ad)}"')
                 yield
-                memory.stage = Stage.SUBMITTED
+                return Ending(Outcome.EDITED, "", context.now + 1) if in_place else steps.Done()
             case steps.Finalize():
-                verdict = next(self.hook_verdicts)
-                if verdict == "ok":
-                    memory.stage = Stage.FINALIZED
-                elif verdict == "refuse":
-                    memory.hold_reason = "the hook kept failing"
-                else:
+                verdict = next(self.verdicts)
+                if verdict == "fail":
                     schedd.unclaimed_results = 0
-                    memory.ending = Ending(Outcome.REROUTED)
+                    return Ending(Outcome.REROUTED)
+                return steps.Done() if verdict == "ok" else Failure("the hook kept failing")
             case steps.Log(kind):
-                schedd.append_event(kind, once=not memory.knows_logs)
-        yield
-        return True
+                schedd.append_event(kind, once=self.state.logged is None)
+                yield
+                return Logged(kind, has_worked=True)
+            case steps.Cleanup():
+                return steps.Done()
+        return None

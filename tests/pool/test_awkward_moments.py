@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import ECHO_AD, GATE, add_hooks, lines
 from tests.support.routing import (
     IMPERSONATE,
@@ -17,7 +18,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 HOOKED = ROUTES + "JOB_ROUTER_HOOK_KEYWORD = K\n"
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from deploy.pool import Router
 from evrouter.schedd.worker.qmgmt import SERIES
+from tests.harness import Router, wait_until
 from tests.support.processes import descendants, stopped
 from tests.support.routing import ROUTES, copy_of, every_copy, job
-from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,7 +19,8 @@ ROOT = Path(__file__).parents[2]
 def test_the_requirement_admits_the_tested_series_and_no_other():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     [wanted] = [r for r in map(Requirement, project["dependencies"]) if r.name == "htcondor"]
-    series = [f"{major}.{minor}" for major in range(22, 28) for minor in range(20)]
+    last_minor = {23: 10, 24: 12, 25: 20, 26: 20}
+    series = [f"{major}.{minor}" for major, last in last_minor.items() for minor in range(last + 1)]
     assert [each for each in series if f"{each}.99" in wanted.specifier] == list(SERIES)
     tested = re.findall(r"test-with-([\d.]+)", (ROOT / "Makefile").read_text())
     assert tested == list(SERIES[:-1])

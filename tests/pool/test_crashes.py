@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.clock import PoolClock
 from tests.support.commands import state_folder
 from tests.support.disk import fill, small_disk
@@ -26,7 +27,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 CONFIG = ROUTES + KEEP_QUEUE_LOGS
 
@@ -220,7 +220,7 @@ def test_a_damaged_record_in_the_queue_log_gives_no_second_copy(make_pool, start
 
 
 @pytest.mark.parametrize("change", ["new queue", "new name", "damage"])
-def test_a_ledger_that_no_longer_applies_touches_no_job(make_pool, start_router, change):
+def test_a_list_of_copies_that_no_longer_applies_touches_no_job(make_pool, start_router, change):
     pool = make_pool(ROUTES)
     router = start_router(pool)
     [original] = pool.submit(job())

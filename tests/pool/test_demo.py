@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-DEMO = [sys.executable, "-m", "deploy.demo"]
+DEMO = [sys.executable, "-m", "tests.demo"]
 
 pytestmark = pytest.mark.usefixtures("condor")
 

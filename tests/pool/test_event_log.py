@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.routing import NO_QUEUE_LOG, ROUTES, copy_of, events, every_copy, finished, job
-from tests.support.waiting import wait_until
 
 EVENTS_ONLY = ROUTES + NO_QUEUE_LOG + "EVROUTER_RESYNC_INTERVAL = 3600\n"
 

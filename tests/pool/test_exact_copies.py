@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.routing import IMPERSONATE, copy_of, every_copy, finished, job, route
-from tests.support.waiting import wait_until
 
 CONFIG = (
     route("wait", "DELETE Rank\nDELETE JobPrio\nDELETE RequestDisk\nDELETE JobLeaseDuration")

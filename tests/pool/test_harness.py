@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from deploy.pool import wait_until
+from tests.harness import wait_until
 from tests.support.factories import MakePool
 
 SLEEPER = "executable = /bin/sleep\narguments = 600\n"

@@ -4,16 +4,16 @@ import resource
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import ECHO_AD, GATE, add_hooks, is_alive, keyword, lines
 from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
-from tests.support.waiting import wait_until
 
 CONFIG = ROUTES + "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_COOL_DOWN = 1\n"
 NOTE_CALL = 'echo "$EVROUTER_ATTEMPT $EVROUTER_ROUTING_ID" >> calls'
 
 
 @pytest.mark.main_path
-def test_translate_is_retried_then_given_back_then_tried_again(make_pool, start_router):
+def test_translate_is_retried_then_released_then_tried_again(make_pool, start_router):
     pool = make_pool(CONFIG + "K_HOOK_TRANSLATE_JOB_ATTEMPTS = 2")
     fail = "[ $(wc -l < calls) -gt 3 ] || { echo 'cloud is down' >&2; exit 1; }"
     add_hooks(pool, "K", translate=f"{NOTE_CALL}; {fail}; {ECHO_AD}")

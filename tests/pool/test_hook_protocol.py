@@ -4,9 +4,9 @@ import pwd
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import ECHO_AD, add_hooks, keyword, lines
 from tests.support.routing import ROUTES, copy_of, finished, job, route, wait_for
-from tests.support.waiting import wait_until
 
 
 def ad_of(text_lines):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from deploy.pool import Router
-from deploy.pool.accounts import daemon_account
+from tests.harness import Router
+from tests.harness.accounts import daemon_account
 from tests.support.hooks import ECHO_AD, add_hooks
 from tests.support.routing import (
     IMPERSONATE,

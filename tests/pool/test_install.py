@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.factories import MakePool, StartRouter
-from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
@@ -14,7 +15,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 # Nothing may depend on a timer: with the queue log, all of them are far off.
 NO_TIMERS = "JOB_ROUTER_POLLING_PERIOD = 3600\nEVROUTER_RESYNC_INTERVAL = 3600\n"
@@ -37,7 +37,8 @@ def test_a_job_is_claimed_copied_and_linked(pool):
     assert (copy["RoutedFromJobId"], copy["Owner"]) == (original, pool.users[0])
     assert "JobStatus == 4" in copy["LeaveJobInQueue"]
     assert not {"UserLog", "Managed", "EvrouterClaimant"} & copy.keys()
-    assert f"job={original} copy={copy['ClusterId']}.0 route=wait routed" in pool.router.log
+    line = f"job={original} copy={copy['ClusterId']}.0 route=wait routed"
+    wait_until(lambda: line in pool.router.log)
     assert pool.router.metric("evrouter_pairs", route="wait", state="idle") == 1
     assert pool.router.metric("evrouter_routing_latency_seconds_count", route="wait") == 1
 

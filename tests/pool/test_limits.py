@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.invariants import most_at_once
 from tests.support.routing import ROUTES, copy_of, id_of, job, route
-from tests.support.waiting import wait_until
 
 NO_TIMERS = "JOB_ROUTER_POLLING_PERIOD = 3600\n"
 

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import GATE, add_hooks, lines
 from tests.support.routing import (
     ROUTES,
@@ -15,7 +16,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 
 def test_a_time_limit_that_ends_the_copy_first_ends_the_job(make_pool, start_router):

@@ -9,10 +9,10 @@ from functools import partial
 
 import pytest
 
-from deploy.pool.releases import major_version
+from tests.harness import wait_until
+from tests.harness.releases import major_version
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
 from tests.support.routing import ROUTES, copy_of, every_copy, finished, job, route, wait_for
-from tests.support.waiting import wait_until
 
 IN_PLACE = 'EditJobInPlace = true\nSET Want "done"\nEVALSET Edits (Edits ?: 0) + 1\nDELETE Rank\n'
 SANDBOXED = "SET Requirements true\nJobShouldBeSandboxed = true\n"

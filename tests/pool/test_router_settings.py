@@ -1,12 +1,13 @@
 """Reloading, time, policy, mail and the collector ad."""
 
+import os
 import time
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import lines
 from tests.support.routing import ROUTES, copy_of, events, finished, job, route, wait_for
-from tests.support.waiting import wait_until
 
 
 def reload(pool, router, text):
@@ -152,3 +153,25 @@ def test_user_maps_are_used_and_reloaded(make_pool, start_router):
     assert pool.job(copy_of(pool, pool.submit(job())[0]))["Team"] == "red"
     reload(pool, router, team.format(pool.users[0], "blue"))
     assert pool.job(copy_of(pool, pool.submit(job())[0]))["Team"] == "blue"
+
+
+def test_a_user_map_takes_effect_at_a_reload_and_not_before(make_pool, start_router):
+    pool = make_pool(route("mapped", 'EVALSET Team userMap("teams", Key)'))
+    teams = pool.dir / "teams"
+    teams.write_text("* /.*/ red\n")
+    pool.configure(
+        f"JOB_ROUTER_CLASSAD_USER_MAP_NAMES = teams\nCLASSAD_USER_MAPFILE_teams = {teams}"
+    )
+    router = start_router(pool)
+
+    def team_of(key):
+        return pool.job(copy_of(pool, pool.submit(job("mapped", extra=f'+Key = "{key}"'))[0]))[
+            "Team"
+        ]
+
+    teams.write_text("* /.*/ blue\n")
+    os.utime(teams, (time.time() + 5,) * 2)
+    assert team_of("a") == "red"
+    router.reload()
+    wait_until(lambda: "reloaded" in router.log)
+    assert (team_of("a"), team_of("b")) == ("blue", "blue")

@@ -1,12 +1,13 @@
 """What keeps the daemon from starting gets one clear message."""
 
+import contextlib
 import re
 import socket
 
 import pytest
 
+from tests.harness import Router, wait_until
 from tests.support.routing import ROUTES, copy_of, job, route
-from tests.support.waiting import wait_until
 
 
 def refusal(start_router, pool, **settings):
@@ -17,7 +18,7 @@ def refusal(start_router, pool, **settings):
     return message
 
 
-def test_bad_settings_are_named(make_pool, start_router):
+def test_bad_settings_are_named_by_run_and_by_check(make_pool, start_router):
     pool = make_pool(ROUTES)
     cases = [
         ({"JOB_ROUTER_POLLING_PERIOD": "soon"}, "JOB_ROUTER_POLLING_PERIOD must be a number"),
@@ -33,6 +34,8 @@ def test_bad_settings_are_named(make_pool, start_router):
         cases.append(({"EVROUTER_METRICS_ADDRESS": address}, f"cannot listen on {address}"))
         for settings, words in cases:
             assert words in refusal(start_router, pool, **settings)
+            env = {f"_CONDOR_{name}": value for name, value in settings.items()}
+            assert words in Router(pool, env=env).cli("check").stdout
 
 
 @pytest.mark.main_path
@@ -78,7 +81,7 @@ EVROUTER_SCHEDD1_EVENT_LOG = /nonexistent/EventLog
     copy_of(pool, pool.submit(job())[0])
     for words in (
         "did you mean JOB_ROUTER_POLLING_PERIOD?",
-        "JOB_ROUTER_DEBUG (",
+        "JOB_ROUTER_DEBUG has no effect",
         "evrouter convert",
         "route broken is ignored",
         "the event log /nonexistent/EventLog cannot be read",
@@ -98,3 +101,12 @@ def test_a_hidden_route_and_a_broken_one_are_named_with_their_lines(make_pool, s
     )
     assert [router.metric(f"evrouter_{kind}_routes") for kind in ("invalid", "hidden")] == [1, 1]
     assert pool.job(copy_of(pool, pool.submit(job("r11"))[0]))["RouteName"] == "r11"
+
+
+def test_clients_that_say_nothing_silence_neither_metrics_nor_health(make_pool, start_router):
+    router = start_router(make_pool(ROUTES))
+    host, port = router.address.split(":")
+    with contextlib.ExitStack() as stack:
+        for _ in range(200):
+            stack.enter_context(socket.create_connection((host, int(port))))
+        assert (router.get("/healthz").status, router.get("/metrics").status) == (200, 200)

@@ -2,10 +2,10 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.hooks import add_hooks
 from tests.support.invariants import violations
 from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
-from tests.support.waiting import wait_until
 
 
 class Generation:

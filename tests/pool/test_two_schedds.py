@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.routing import (
     IMPERSONATE,
@@ -14,7 +15,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 BATCH = (
     KEEP_QUEUE_LOGS

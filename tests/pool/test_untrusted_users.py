@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.bombs import BOMBS
 from tests.support.commands import state_folder
 from tests.support.hooks import ECHO_AD, add_hooks, keyword
@@ -17,7 +18,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.two_accounts
 
@@ -224,7 +224,7 @@ def test_osuser_cannot_make_the_router_act_as_another(make_pool, start_router, c
     assert (copy["RanAs"], copy.get("OsUser")) == (pool.home().stat().st_uid, None)
 
 
-def test_a_forged_pair_takes_no_place_from_other_users(make_pool, start_router):
+def test_a_forged_pair_takes_no_capacity_from_other_users(make_pool, start_router):
     pool = make_pool(ROUTES + "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 1")
     router = start_router(pool)
     claim = '+Managed = "External"\n+ManagedManager = "jobrouter"\nqueue\n'

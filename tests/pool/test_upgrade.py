@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import wait_until
 from tests.support.commands import report
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.routing import (
@@ -17,7 +18,6 @@ from tests.support.routing import (
     route,
     wait_for,
 )
-from tests.support.waiting import wait_until
 
 RELEASE = "1203705"
 

@@ -1,15 +1,16 @@
 """The original's logs get its events, so that condor_wait and DAGMan work."""
 
 import os
+from importlib.metadata import version
 
 import htcondor2
 import pytest
 
-from deploy.pool.releases import major_version
+from tests.harness import wait_until
+from tests.harness.releases import major_version
 from tests.support.disk import fill, small_disk
 from tests.support.hooks import GATE
 from tests.support.routing import ROUTES, copy_of, events, finished, job, wait_for
-from tests.support.waiting import wait_until
 
 
 @pytest.mark.main_path
@@ -17,8 +18,8 @@ def test_condor_wait_reads_each_format(make_pool, start_router):
     pool = make_pool(ROUTES)
     start_router(pool)
     formats = {"text": ("", "005 ("), "xml": ("log_xml = true", "<s>JobTerminatedEvent</s>")}
-    # A 23.x condor_wait cannot read on in any JSON log, HTCondor's own included.
-    if major_version(pool.release) > 23:
+    # Older tools and bindings cannot read on in any JSON log, HTCondor's own included.
+    if major_version(pool.release) > 23 and int(version("htcondor").split(".")[0]) > 24:
         formats["json"] = ("+UserLogUseXML = 2", '"JobTerminatedEvent"')
     pool.run("mkdir", "sub", user=pool.users[0])
     originals = {

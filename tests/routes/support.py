@@ -8,13 +8,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
-from evrouter.ads.long_form import parse_long_form
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
+from evrouter.classad.parsing import parse_long_form
 from evrouter.config.table import ConfigTable
-from evrouter.routes.explain import apply_route
-from evrouter.routes.rewrite import Change
+from evrouter.routes.configuration import Context
+from evrouter.routes.explain import explain_plan
+from evrouter.routes.language.interpreter import Change
+from evrouter.routes.limits import Limits
+from evrouter.routes.plan import plan
+from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.table import build_table
+from tests.support.settings import settings
 
 Configure = Callable[[str], Path]
 Explain = Callable[..., Any]
@@ -63,19 +69,27 @@ def job(**values: str) -> Ad:
     return ad
 
 
-def one_route(body: str, **settings: str) -> ConfigTable:
+def one_route(body: str, **more: str) -> ConfigTable:
     """A vanilla route called Main that matches every job, unless `body` says otherwise."""
     head = "" if "REQUIREMENTS" in body else "REQUIREMENTS true\n"
     route = f"{head}TargetUniverse = 5\n{body}"
-    return ConfigTable.of(
-        {"JOB_ROUTER_ROUTE_NAMES": "Main", "JOB_ROUTER_ROUTE_Main": route} | settings
-    )
+    return ConfigTable.of({"JOB_ROUTER_ROUTE_NAMES": "Main", "JOB_ROUTER_ROUTE_Main": route} | more)
+
+
+def context_of(config: ConfigTable, evaluator: Evaluator | None = None) -> Context:
+    return Context(settings(), build_table(config), evaluator or Evaluator(), 0)
+
+
+def explained(config: ConfigTable, ad: Ad, evaluator: Evaluator | None = None) -> dict[str, Any]:
+    """With the changes of the route Main, whether it matches or not."""
+    context = context_of(config, evaluator)
+    return explain_plan(JOB_ID, ad, plan(JOB_ID, ad, Limits(), context, "Main"), Limits(), context)
 
 
 def routed(body: str, trace: list[Change] | None = None, **values: str) -> Ad:
     table = build_table(one_route(body))
     assert not table.problems
-    return apply_route(table, table.routes[0], JOB_ID, job(**values), trace)
+    return routed_ad(table, table.routes[0], JOB_ID, job(**values), Evaluator(), trace=trace)
 
 
 def stock_log(release: Path, config: str, job_text: str, *options: str) -> str:

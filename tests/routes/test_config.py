@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -78,9 +79,9 @@ def test_a_local_name_reaches_user_maps(configure: Configure) -> None:
     )
     team = Expression('userMap("Teams", "ann")')
     activate_bindings()
-    assert team.evaluate(Ad()) is None
+    assert Evaluator().scalar(team, Ad()) is None
     activate_bindings("ce")
-    assert team.evaluate(Ad()) == "red"
+    assert Evaluator().scalar(team, Ad()) == "red"
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from evrouter.ads.parsing import ExpressionError
+from evrouter.classad.parsing import ExpressionError
 from evrouter.cli.explain import explain
-from evrouter.routes.explain import explain_changes, explain_routes
-from evrouter.routes.table import build_table
-from tests.routes.support import JOB, JOB_ID, Configure, Explain, job, one_route
+from tests.routes.support import JOB, Configure, Explain, explained, job, one_route
 
 CONFIG = """\
 JOB_ROUTER_ROUTE_NAMES = Big Any
@@ -25,8 +23,8 @@ JOB_ROUTER_ROUTE_Any @=end
 
 
 def test_failing_clauses_come_with_the_jobs_values() -> None:
-    table = build_table(one_route('REQUIREMENTS Owner == "user1" && (RequestDisk < 9 && WantIt)'))
-    (route,) = explain_routes(table, JOB_ID, job())["routes"]
+    config = one_route('REQUIREMENTS Owner == "user1" && (RequestDisk < 9 && WantIt)')
+    (route,) = explained(config, job())["routes"]
     assert not route["matches"]
     assert route["failing"] == [
         {
@@ -39,18 +37,16 @@ def test_failing_clauses_come_with_the_jobs_values() -> None:
 
 
 def test_reports_are_valid_utf8() -> None:
-    table = build_table(one_route("COPY Raw Other", JOB_ROUTER_SOURCE_JOB_CONSTRAINT='Raw == ""'))
+    config = one_route("COPY Raw Other", JOB_ROUTER_SOURCE_JOB_CONSTRAINT='Raw == ""')
     ad = job(Raw='"\udcff"')
-    for report in (
-        explain_routes(table, JOB_ID, ad),
-        explain_changes(table, table.routes[0], JOB_ID, ad),
-    ):
-        assert rb"\\xff" in json.dumps(report, ensure_ascii=False).encode()
+    report = explained(config, ad)
+    for part in (report["source_constraint"], report["changes"]):
+        assert rb"\\xff" in json.dumps(part, ensure_ascii=False).encode()
 
 
 def test_changes_stop_at_the_error() -> None:
-    table = build_table(one_route("SET A 1\nif $(MY.Owner)\nendif"))
-    report = explain_changes(table, table.routes[0], JOB_ID, job())
+    config = one_route("SET A 1\nif $(MY.Owner)\nendif")
+    report = explained(config, job())["changes"]
     assert report["changes"][-1]["attribute"] == "A"
     assert "user1 is not true, false" in report["error"]
 
@@ -69,7 +65,7 @@ def test_readable_output(configure: Configure) -> None:
 
 def test_why_adds_the_reasons_to_json(explain_json: Explain) -> None:
     answer = explain_json(CONFIG, JOB + "JobStatus = 5\n", "--why")
-    assert (answer["route"], answer["not_candidate"]) == (None, "it is held, not idle")
+    assert (answer["route"], answer["not_candidate"]) == (None, "it is held: no reason given")
     assert "JOB_ROUTER_ROUTE_NAMES" in explain_json("", JOB, "--why")["message"]
 
 
@@ -83,7 +79,7 @@ def test_a_bad_ad_file(text: str, message: str, configure: Configure) -> None:
 
 
 def test_an_attribute_that_refers_to_itself_is_shown_before_and_after() -> None:
-    table = build_table(one_route('SET Sites strcat(Sites, ",b")'))
-    changes = explain_changes(table, table.routes[0], JOB_ID, job(Sites='"a"'))["changes"]
+    config = one_route('SET Sites strcat(Sites, ",b")')
+    changes = explained(config, job(Sites='"a"'))["changes"]["changes"]
     [change] = [each for each in changes if each["attribute"] == "Sites"]
     assert (change["before"], change["after"]) == ('"a"', 'strcat(Sites,",b")')

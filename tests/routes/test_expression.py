@@ -2,15 +2,17 @@
 
 import pytest
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import Expression
-from evrouter.ads.long_form import parse_long_form
-from evrouter.ads.parsing import ExpressionError
-from evrouter.ads.structure import clauses
-from evrouter.ads.syntax import MAX_OPERATORS
-from evrouter.ads.value import Scalar
+from evrouter.classad.ad import Ad
+from evrouter.classad.cache import BoundedCache
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, parse_long_form
+from evrouter.classad.structure import clauses
+from evrouter.classad.syntax import MAX_OPERATORS
+from evrouter.classad.value import Scalar
 from tests.routes.support import job
+
+EVALUATOR = Evaluator()
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ from tests.routes.support import job
 )
 def test_values(text: str, expected: Scalar) -> None:
     for _ in ("computed", "remembered"):
-        value = Expression(text).evaluate(job())
+        value = EVALUATOR.scalar(Expression(text), job())
         assert (value, type(value)) == (expected, type(expected))
 
 
@@ -53,32 +55,34 @@ def test_a_chain_that_would_overflow_the_stack_is_refused() -> None:
     chain = "1+" * (MAX_OPERATORS * 20) + "1"
     with pytest.raises(ExpressionError):
         Expression(chain)
-    assert Expression("isError(Long)").holds(job(Long=chain))
-    assert not Expression("Long").holds(job(Long="0+" * MAX_OPERATORS + "0"))
+    assert EVALUATOR.holds(Expression("isError(Long)"), job(Long=chain))
+    assert not EVALUATOR.holds(Expression("Long"), job(Long="0+" * MAX_OPERATORS + "0"))
 
 
 def test_truth() -> None:
-    truths = [Expression(text).holds(Ad()) for text in ("2", "0.1", "0", '"yes"', "error", "x")]
+    truths = [
+        EVALUATOR.holds(Expression(text), Ad()) for text in ("2", "0.1", "0", '"yes"', "error", "x")
+    ]
     assert truths == [True, True, False, False, False, False]
 
 
 def test_results_follow_attributes_that_are_reached_indirectly() -> None:
     test = Expression("RequestDisk > 10")
-    assert test.holds(job())
-    assert not test.holds(job(DiskUsage="1"))
-    assert test.holds(job(DiskUsage="Other", Other="11"))
-    assert not test.holds(job(DiskUsage="Other", Other="9"))
-    assert not test.holds(job(DiskUsage="RequestDisk"))
+    assert EVALUATOR.holds(test, job())
+    assert not EVALUATOR.holds(test, job(DiskUsage="1"))
+    assert EVALUATOR.holds(test, job(DiskUsage="Other", Other="11"))
+    assert not EVALUATOR.holds(test, job(DiskUsage="Other", Other="9"))
+    assert not EVALUATOR.holds(test, job(DiskUsage="RequestDisk"))
 
 
 def test_chance_is_not_remembered() -> None:
     ad = job(Dice="random(1000000)")
-    assert len({Expression("Dice + 1").evaluate(ad) for _ in range(5)}) > 1
+    assert len({EVALUATOR.scalar(Expression("Dice + 1"), ad) for _ in range(5)}) > 1
 
 
 def test_a_job_cannot_redefine_a_scope() -> None:
     ad = job(MY='[Owner = "root"]', Target='[Owner = "root"]')
-    assert Expression("strcat(MY.Owner, TARGET.Owner)").evaluate(ad) == "user1user1"
+    assert EVALUATOR.scalar(Expression("strcat(MY.Owner, TARGET.Owner)"), ad) == "user1user1"
 
 
 @pytest.mark.parametrize(
@@ -96,18 +100,23 @@ def test_a_job_cannot_redefine_a_scope() -> None:
 )
 def test_varies_with_time(text: str, varies: bool) -> None:
     for _ in ("computed", "remembered"):
-        assert Expression(text).varies_with_time(job(Age="Now - QDate", Now="time()")) == varies
+        assert (
+            EVALUATOR.varies_with_time(Expression(text), job(Age="Now - QDate", Now="time()"))
+            == varies
+        )
 
 
 def test_bytes_that_are_not_utf8_pass_through() -> None:
     ad = job(Raw='"caf\udce9 é\\"')
-    assert Expression('strcat("<", Raw, ">")').evaluate(ad) == "<caf\udce9 é\\>"
-    assert Expression("size(Raw)").evaluate(ad) == 8
-    assert Expression("split(Raw)").value(ad).text.startswith('{ "caf\udce9"')
+    assert EVALUATOR.scalar(Expression('strcat("<", Raw, ">")'), ad) == "<caf\udce9 é\\>"
+    assert EVALUATOR.scalar(Expression("size(Raw)"), ad) == 8
+    assert EVALUATOR.value(Expression("split(Raw)"), ad).text.startswith('{ "caf\udce9"')
 
 
 def test_a_value_that_does_not_parse_spoils_only_itself() -> None:
-    assert Expression("isError(Bad) && RequestCpus == 2").holds(job(Bad="1; RequestCpus = 3"))
+    assert EVALUATOR.holds(
+        Expression("isError(Bad) && RequestCpus == 2"), job(Bad="1; RequestCpus = 3")
+    )
 
 
 def test_cache_keeps_to_its_budget() -> None:

@@ -4,16 +4,19 @@ from random import Random
 
 import pytest
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.long_form import parse_long_form
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import parse_long_form
 from evrouter.errors import ConfigError
-from evrouter.routes.candidate import why_not_candidate
-from evrouter.routes.explain import explain_changes, explain_routes
+from evrouter.routes.language.interpreter import Change
+from evrouter.routes.language.statements import TransformError
 from evrouter.routes.lint.whole_table import lint
-from evrouter.routes.rewrite import Change, TransformError, routed_ad
+from evrouter.routes.plan import match, why_not_candidate
+from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.table import build_table
 from tests.routes.route_generator import RouteGenerator
-from tests.routes.support import JOB_ID, job, one_route, routed
+from tests.routes.support import JOB_ID, context_of, explained, job, one_route, routed
+from tests.support.settings import settings
 
 AWKWARD = ['a "b" c', '", Owner, "', "$(SECRET) $ENV(PATH) $$(x)", r"c:\new\t", "caf\udce9", r"\"x"]
 
@@ -61,28 +64,27 @@ def test_old_lists_point_to_convert() -> None:
 
 def test_time_matters_only_to_jobs_that_pass_the_source_constraint() -> None:
     config = one_route("REQUIREMENTS time() > QDate", JOB_ROUTER_SOURCE_JOB_CONSTRAINT="Wanted")
-    table = build_table(config)
-    assert table.varies_with_time(job(Wanted="true"))
-    assert not table.varies_with_time(job())
+    assert match(job(Wanted="true"), context_of(config)).holds_until is not None
+    assert match(job(), context_of(config)).holds_until is None
 
 
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
         ({"JobStatus": "2"}, "running"),
-        ({"JobStatus": "5", "StageInStart": "1"}, "spooling"),
+        ({"JobStatus": "5", "HoldReasonCode": "16"}, "spooling"),
         ({"Managed": '"External"', "ManagedManager": '"other"'}, "other"),
         ({"Managed": '"ScheddDone"'}, "done"),
         ({"RoutedBy": '"me"'}, "copy"),
     ],
 )
 def test_not_a_candidate(values: dict[str, str], reason: str) -> None:
-    assert reason in (why_not_candidate(job(**values), "me") or "")
+    assert reason in why_not_candidate(job(**values), settings(JOB_ROUTER_NAME="me")).text
 
 
 def test_a_candidate() -> None:
     ad = job(StageInStart="1", StageInFinish="2", Managed='"Schedd"', RoutedBy='"other"')
-    assert why_not_candidate(ad, "me") is None
+    assert why_not_candidate(ad, settings(JOB_ROUTER_NAME="me")) is None
 
 
 @pytest.mark.parametrize("text", AWKWARD)
@@ -100,7 +102,7 @@ def test_a_jobs_text_stays_text(text: str) -> None:
     """
     ad = routed(body, Text='"' + text.replace('"', '\\"') + '"')
     ad = parse_long_form(ad.long_form())
-    assert {name: Expression(name).evaluate(ad) for name in "ABCDEFG"} == dict.fromkeys(
+    assert {name: Evaluator().scalar(Expression(name), ad) for name in "ABCDEFG"} == dict.fromkeys(
         "ABCDEFG", text
     )
 
@@ -152,7 +154,7 @@ def test_the_trace_shows_changes_and_skipped_lines() -> None:
 def test_the_original_is_not_touched() -> None:
     table, ad = build_table(one_route("DELETE /./")), job()
     for in_place in (True, False):
-        routed_ad(table, table.routes[0], JOB_ID, ad, in_place=in_place, sandboxed=False)
+        routed_ad(table, table.routes[0], JOB_ID, ad, Evaluator(), in_place=in_place)
     assert ad == job()
 
 
@@ -169,8 +171,8 @@ def test_damaged_routes_give_a_problem_or_a_valid_ad(batch: int) -> None:
         lint(config)
         table = build_table(config)
         assert len(table.routes) + len(table.problems) == 1, text
-        explain_routes(table, JOB_ID, job())
+        report = explained(config, job())
         for route in table.routes:
-            if not explain_changes(table, route, JOB_ID, job())["error"]:
-                ad = routed_ad(table, route, JOB_ID, job(), in_place=False, sandboxed=False)
+            if not report["changes"]["error"]:
+                ad = routed_ad(table, route, JOB_ID, job(), Evaluator())
                 assert parse_long_form(ad.long_form()) == ad, text

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.waiting import wait_until
+from tests.harness import wait_until
 
 
 def report(router, *args, user=None):

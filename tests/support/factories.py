@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from deploy.pool import Pool, Router
+from tests.harness import Pool, Router
 
 
 class MakePool(Protocol):

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.waiting import wait_until
+from tests.harness import wait_until
 
 # Never matches a machine, so that only its copy can run.
 JOB = """

@@ -5,11 +5,12 @@ import random
 
 import pytest
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.job import JobId
-from evrouter.concurrency.batcher import Batcher
-from evrouter.schedd.constraints import any_of
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.job import JobId
+from evrouter.concurrency import Batcher
+from evrouter.queue.queries import any_of
 
 
 class Doubler:
@@ -59,4 +60,4 @@ def test_a_constraint_selects_exactly_its_jobs():
         ads = {
             job: Ad.of({"ClusterId": str(job.cluster), "ProcId": str(job.proc)}) for job in universe
         }
-        assert {job for job, ad in ads.items() if test.holds(ad)} == chosen
+        assert {job for job, ad in ads.items() if Evaluator().holds(test, ad)} == chosen

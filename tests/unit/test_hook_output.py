@@ -2,9 +2,8 @@
 
 import random
 
-from evrouter.ads.encoding import decode
-from evrouter.ads.long_form import parse_long_form
-from evrouter.ads.parsing import ExpressionError, canonical
+from evrouter.classad.ad import decode
+from evrouter.classad.parsing import ExpressionError, canonical, parse_long_form
 
 OUTPUT = b'Cmd = "/bin/a \\"b\\" \xc3\xa9"\nList = { 1, [ a = "x" ] }\nRank = (a ?: 2.5e3) + -1\n'
 

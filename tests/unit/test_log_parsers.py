@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from evrouter.ads.job import JobId
-from evrouter.logs import queue_log
-from evrouter.logs.event_log import MAX_LINE, Event, EventLogParser
-from evrouter.logs.queue_log import DamagedLogError, QueueLogParser
+from evrouter.classad.job import JobId
+from evrouter.queue import queue_log
+from evrouter.queue.event_log import MAX_LINE, Event, EventLogParser
+from evrouter.queue.queue_log import DamagedLogError, QueueLogParser
 
 EVENTS = (
     b"008 (-01.-01.-01) 01/02 09:18:39 Global JobLog: ctime=1\n...\n"

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
 from evrouter.config.hooks import HookType
 from evrouter.config.unused import KNOWN
 from evrouter.errors import ConfigError
@@ -20,15 +22,15 @@ def test_a_keyword_inherits_what_it_does_not_override():
         SITE_HOOK_JOB_FINALIZE="/new",
         SITE_HOOK_CONCURRENCY="2",
     ).hooks
-    chosen = hooks.chosen_by("Site").hooks
+    chosen = hooks.of_job(Ad.of({"HookKeyword": '"Site"'}), Evaluator()).hooks
     translate, finalize = chosen[HookType.TRANSLATE], chosen[HookType.FINALIZE]
     assert (translate.timeout, translate.attempts, translate.concurrency) == (300, 7, 2)
     assert (finalize.path, finalize.attempts) == ("/new", 3)
-    assert hooks.chosen_by(None).hooks == {}
+    assert hooks.of_job(Ad(), Evaluator()).hooks == {}
 
 
 def test_by_default_a_hook_has_time_to_boot_a_machine():
-    hooks = settings(K_HOOK_TRANSLATE_JOB="/t").hooks.chosen_by("K").hooks
+    hooks = settings(K_HOOK_TRANSLATE_JOB="/t").hooks.by_keyword["k"].hooks
     assert hooks[HookType.TRANSLATE].timeout == 1800
 
 
@@ -56,7 +58,7 @@ def test_a_periodic_rule_that_the_schedd_ignores_is_ignored_too():
         SYSTEM_PERIODIC_HOLD="$(JobStatus != 3) && x", SYSTEM_PERIODIC_REMOVE="y"
     ).policy
     assert [rule.name for rule in policy.rules][2:] == ["PeriodicRemove", "SYSTEM_PERIODIC_REMOVE"]
-    assert policy.ignored[0].startswith("SYSTEM_PERIODIC_HOLD (")
+    assert policy.ignored[0].message.startswith("SYSTEM_PERIODIC_HOLD is ignored")
 
 
 def test_the_manual_lists_exactly_the_settings_that_are_read():

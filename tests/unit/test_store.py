@@ -2,8 +2,8 @@
 
 import random
 
-from evrouter.ads.job import JobId
-from evrouter.view.store import JobStore
+from evrouter.classad.job import JobId
+from evrouter.queue.store import JobStore, Listener
 
 
 def test_random_changes_agree_with_a_plain_model():
@@ -36,7 +36,7 @@ def test_a_cluster_outlasts_its_jobs_until_it_is_removed():
     store = JobStore()
     store.update_cluster(1, "A 1\n")
     store.update(JobId(1, 0), "")
-    store.remove(JobId(1, 0))
+    store.remove(JobId(1, 0), Listener())
     store.update(JobId(1, 1), "")
     assert list(store.jobs()) == [(1, 1)]
     assert store.get(JobId(1, 1)).get("A") == "1"

@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 
-from evrouter.logs.tail import NewFile, Tail
+from evrouter.queue.tail import NewFile, Tail
 
 FOLLOWS, GAP = NewFile(after_gap=False), NewFile(after_gap=True)
 

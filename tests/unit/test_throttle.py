@@ -1,6 +1,6 @@
 """The failure throttle."""
 
-from evrouter.routes.throttle import Throttle
+from evrouter.routes.limits import Throttle
 
 
 def test_it_allows_as_many_jobs_as_give_the_tolerated_failures():

@@ -1,5 +1,6 @@
 """Appending: awkward files, and events that may be there already."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -8,24 +9,26 @@ from pathlib import Path
 
 import pytest
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
+from evrouter.config.settings import Locking
 from evrouter.userlog import written
-from evrouter.userlog.append import Locking, append_all
+from evrouter.userlog.append import LogError, append_all
 from evrouter.userlog.entries import Entry
-from evrouter.userlog.events import Format, Kind, render
+from evrouter.userlog.events import Attributes, Format, Kind, render
 
 JOB = JobId(12, 0)
 SUBMIT, IMAGE_SIZE, RELEASE = 0, 6, 13
 
 
 def entry(path: Path | str, kind: Kind = Kind.TERMINATE, once: bool = False) -> Entry:
-    text = render(kind, JOB, Ad(), 0, Format.TEXT)
+    text = render(kind, JOB, Attributes(Ad(), Evaluator()), 0, Format.TEXT)
     return Entry(os.fsencode(path), text, JOB, kind, sync=True, once=once)
 
 
 def earlier_event(number: int, log_format: Format, job: JobId = JOB) -> bytes:
-    text = render(Kind.HOLD, job, Ad(), 0, log_format)
+    text = render(Kind.HOLD, job, Attributes(Ad(), Evaluator()), 0, log_format)
     for layout in (b"%03d (", b'Number"><i>%d', b'Number": %d'):
         text = text.replace(layout % Kind.HOLD, layout % number)
     return text
@@ -36,7 +39,7 @@ def test_each_entry_has_its_own_result(tmp_path: Path) -> None:
     batch = [entry(log, Kind.EXECUTE), entry(tmp_path), entry(log)]
     assert append_all(batch, Locking()) == [
         None,
-        f"cannot write to '{tmp_path}': Is a directory",
+        LogError(errno.EISDIR, f"cannot write to '{tmp_path}': Is a directory"),
         None,
     ]
     assert log.read_bytes() == batch[0].text + batch[2].text
@@ -109,8 +112,9 @@ def test_a_huge_line_is_scanned_in_little_memory(tmp_path: Path) -> None:
 def test_nothing_is_imported_late(tmp_path: Path) -> None:
     program = """
 import os, sys
-from evrouter.ads.job import JobId
-from evrouter.userlog.append import Locking, append_all
+from evrouter.classad.job import JobId
+from evrouter.config.settings import Locking
+from evrouter.userlog.append import append_all
 from evrouter.userlog.entries import Entry
 from evrouter.userlog.events import Kind
 sys.meta_path.clear()

@@ -3,14 +3,21 @@
 import msgspec
 import pytest
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
 from evrouter.userlog.entries import Entry, entries_for
-from evrouter.userlog.events import Kind
+from evrouter.userlog.events import Attributes, Kind
 
 
 def entries(kind: Kind = Kind.HOLD, **values: str) -> list[Entry]:
-    return entries_for(kind, JobId(3, 1), Ad.of({"Iwd": '"/work"', **values}), 0, once=True)
+    return entries_for(
+        kind,
+        JobId(3, 1),
+        Attributes(Ad.of({"Iwd": '"/work"', **values}), Evaluator()),
+        0,
+        once=True,
+    )
 
 
 @pytest.mark.parametrize("value", ["undefined", '""', '"/dev/null"', "7"])

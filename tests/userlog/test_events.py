@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evrouter.ads.ad import Ad, quote
-from evrouter.ads.job import JobId
-from evrouter.userlog.events import Format, Kind, render
+from evrouter.classad.ad import Ad, quote
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
+from evrouter.userlog.events import Attributes, Format, Kind, render
 
 JOB = JobId(1234, 5)
 NOW = 1_800_000_000
@@ -26,8 +27,10 @@ def log(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def read_back(log: Path, log_format: Format, kind: Kind, **values: str) -> dict[str, Any]:
     """Also checks that the event is one event, and does not swallow the next."""
-    following = render(Kind.EXECUTE, JobId(7, 0), Ad(), NOW, log_format)
-    log.write_bytes(render(kind, JOB, Ad.of(values), NOW, log_format) + following)
+    following = render(Kind.EXECUTE, JobId(7, 0), Attributes(Ad(), Evaluator()), NOW, log_format)
+    log.write_bytes(
+        render(kind, JOB, Attributes(Ad.of(values), Evaluator()), NOW, log_format) + following
+    )
     with htcondor2.JobEventLog(str(log)) as reader:
         event, last = reader.events(0)
     assert (event.type, event.cluster, event.proc, last.cluster) == (kind, *JOB, 7)

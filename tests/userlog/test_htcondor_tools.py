@@ -5,14 +5,15 @@ from functools import partial
 
 import pytest
 
-from deploy.pool import Pool
-from evrouter.ads.ad import Ad
-from evrouter.ads.job import JobId
-from evrouter.userlog.append import Locking, append_all
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId
+from evrouter.config.settings import Locking
+from evrouter.userlog.append import append_all
 from evrouter.userlog.entries import entries_for
-from evrouter.userlog.events import Format, Kind
+from evrouter.userlog.events import Attributes, Format, Kind
+from tests.harness import Pool, wait_until
 from tests.support.factories import MakePool
-from tests.support.waiting import wait_until
 
 # condor_wait 23.9 reads only the first event of a JSON log, even of one that HTCondor wrote.
 FORMATS = [
@@ -24,7 +25,11 @@ FORMATS = [
 def write(pool: Pool, job: str, *kinds: Kind, once: bool = False, **values: str) -> None:
     job_id, ad = JobId.parse(job), Ad.of(pool.raw(job) | values)
     assert job_id
-    batch = [e for kind in kinds for e in entries_for(kind, job_id, ad, time.time(), once=once)]
+    batch = [
+        e
+        for kind in kinds
+        for e in entries_for(kind, job_id, Attributes(ad, Evaluator()), time.time(), once=once)
+    ]
     assert set(append_all(batch, Locking())) == {None}
 
 

@@ -10,15 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from evrouter.ads.job import JobId
+from evrouter.classad.job import JobId
+from evrouter.config.settings import Locking
 from evrouter.errors import ConfigError
 from evrouter.userlog import append
-from evrouter.userlog.append import Locking, append_all
+from evrouter.userlog.append import append_all
 from evrouter.userlog.entries import Entry
 from evrouter.userlog.events import Kind
 from evrouter.userlog.locking import lock_file_of
+from tests.harness import wait_until
 from tests.support.factories import MakePool
-from tests.support.waiting import wait_until
+from tests.support.settings import settings
 
 ON = {"ENABLE_USERLOG_LOCKING": "True"}
 
@@ -37,7 +39,7 @@ def lock_holder(path: Path) -> Iterator[subprocess.Popen[bytes]]:
         yield holder
 
 
-def append_line(log: Path, locking: Locking) -> list[str | None]:
+def append_line(log: Path, locking: Locking):
     return append_all([Entry(bytes(log), b"line\n", JobId(1, 0), Kind.HOLD)], locking)
 
 
@@ -45,6 +47,7 @@ def append_line(log: Path, locking: Locking) -> list[str | None]:
     ("config", "expected"),
     [
         ({"LOCAL_DISK_LOCK_DIR": "/locks"}, Locking()),
+        ({"ENABLE_USERLOG_LOCKING": "(1 > 2)"}, Locking()),
         (ON, Locking(True, "/tmp/condorLocks")),
         (ON | {"TMP_DIR": "/scratch"}, Locking(True, "/scratch/condorLocks")),
         (ON | {"LOCAL_DISK_LOCK_DIR": "/locks"}, Locking(True, "/locks")),
@@ -52,12 +55,12 @@ def append_line(log: Path, locking: Locking) -> list[str | None]:
     ],
 )
 def test_settings(config: dict[str, str], expected: Locking) -> None:
-    assert Locking.from_config(config.get) == expected
+    assert settings(**config).locking == expected
 
 
 def test_a_bad_setting_is_named() -> None:
     with pytest.raises(ConfigError, match="ENABLE_USERLOG_LOCKING"):
-        Locking.from_config({"ENABLE_USERLOG_LOCKING": "perhaps"}.get)
+        settings(ENABLE_USERLOG_LOCKING="perhaps")
 
 
 @pytest.mark.parametrize("on_local_disk", [False, True])

@@ -4,9 +4,10 @@ import operator
 import re
 from collections.abc import Callable
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError, excerpt
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, excerpt
 from evrouter.config.macros import Expander, without_macros
 
 _WORDS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
@@ -70,7 +71,7 @@ def _test(text: str, macros: Expander, job: Ad | None) -> bool:
     if not text or _NAME.fullmatch(text) or text.lower().startswith("version"):
         raise ConditionError(f"{excerpt(text)} is not true, false, a number or a version test")
     # The stock router lets an expression pass if it is true. Sites may rely on that.
-    if job is not None and _holds(text, job):
+    if job is not None and _holds(text, job, macros.evaluator):
         return True
     raise ConditionError(f"`if` takes no expression such as {excerpt(text)}; {_ADVICE}")
 
@@ -86,8 +87,8 @@ def _is_defined(name: str, macros: Expander) -> bool:
     return name.lower() in _WORDS if value is None else bool(value)
 
 
-def _holds(text: str, job: Ad) -> bool:
+def _holds(text: str, job: Ad, evaluator: Evaluator) -> bool:
     try:
-        return Expression(text, long_form=False, as_target=False).holds(job)
+        return evaluator.holds(Expression(text, long_form=False, as_target=False), job)
     except ExpressionError:
         return False

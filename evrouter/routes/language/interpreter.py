@@ -1,15 +1,16 @@
 """Run statements on an ad. Variables last from one transform to the next."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from evrouter.ads.ad import Ad, unquote
-from evrouter.ads.cache import BoundedCache
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError, canonical, excerpt, survives_long_form
-from evrouter.ads.structure import without_trailing_text
-from evrouter.ads.syntax import ATTRIBUTE_NAME, is_protected, protect, to_native
-from evrouter.ads.value import TOO_COSTLY, WHY_TOO_COSTLY
+from evrouter.classad.ad import Ad, unquote
+from evrouter.classad.cache import BoundedCache
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, canonical, excerpt, survives_long_form
+from evrouter.classad.structure import without_trailing_text
+from evrouter.classad.syntax import ATTRIBUTE_NAME, is_protected, protect, to_native
+from evrouter.classad.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.config.macro_functions import pasted
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
@@ -38,8 +39,7 @@ _BUILT_IN = {
 _expressions: BoundedCache[str, Expression | None] = BoundedCache(2 << 20)
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     """One edit, or with `skipped`, a line that did less than it says. None is "absent"."""
 
     attribute: str
@@ -76,13 +76,17 @@ class Interpreter:
     """Edits `ad` in place. With no ad it only sets variables, as loading a route does."""
 
     def __init__(
-        self, config: ConfigTable, ad: Ad | None, trace: list[Change] | None = None
+        self,
+        config: ConfigTable,
+        ad: Ad | None,
+        evaluator: Evaluator,
+        trace: list[Change] | None = None,
     ) -> None:
         self._job = ad
         self._ad = Ad() if ad is None else ad
         self._trace = trace
         self._variables = Variables(config, ad)
-        self.macros = Expander(self._variables.lookup, ad)
+        self.macros = Expander(self._variables.lookup, ad, evaluator)
         self._line_breaks: dict[str, Statement] = {}
         # Long form prints 16 digits of a real. Later statements must still see all 17.
         self._rounded: dict[str, str] = {}
@@ -203,7 +207,7 @@ class Interpreter:
             return
         if expression.text != argument:
             self._skip(command, command.name, f"all after {excerpt(expression.text)}")
-        value = expression.value(self._ad)
+        value = self.macros.evaluator.value(expression, self._ad)
         if value is TOO_COSTLY:
             raise TransformError.at(command, WHY_TOO_COSTLY)
         if command.keyword == "EVALMACRO":

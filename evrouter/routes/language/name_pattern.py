@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import pcre2
 
-from evrouter.ads.cache import BoundedCache
-from evrouter.ads.encoding import decode, encode
+from evrouter.classad.ad import decode, encode
+from evrouter.classad.cache import BoundedCache
 
 _GROUP_REFERENCE = re.compile(r"\\([0-9])")
 
@@ -16,9 +16,10 @@ class PatternError(ValueError):
 
 
 class NamePattern:
-    """A PCRE2 pattern, blind to case. Jobs share their attribute names, so answers are kept."""
+    """A case-insensitive PCRE2 pattern. Jobs share their attribute names, so answers are kept."""
 
     def __init__(self, pattern: str, flags: str) -> None:
+        self._arguments = (pattern, flags)
         source = ("(?U)" if "U" in flags else "") + pattern
         try:
             compiled = pcre2.compile(encode(source), pcre2.I, jit=False)
@@ -27,6 +28,9 @@ class NamePattern:
         # HTCondor's bit for the flag g is the one that PCRE2 reads as "anchored".
         self._find = compiled.match if "g" in flags else compiled.search
         self._groups: BoundedCache[str, tuple[str, ...]] = BoundedCache(2 << 20)
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return NamePattern, self._arguments
 
     def matches(self, entries: Iterable[tuple[str, str]]) -> list[tuple[str, tuple[str, ...]]]:
         """The names that match, in byte order, each with its groups up to the last one used."""

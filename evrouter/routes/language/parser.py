@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError
 from evrouter.routes.language.name_pattern import NamePattern, PatternError
 from evrouter.routes.language.statements import (
     Assign,

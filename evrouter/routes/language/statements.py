@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import excerpt
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import excerpt
 from evrouter.errors import EvrouterError
 from evrouter.routes.language.name_pattern import NamePattern
 

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import canonical
-from evrouter.ads.structure import clauses, references
-from evrouter.ads.syntax import target_as_my
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import canonical
+from evrouter.classad.structure import clauses, references
+from evrouter.classad.syntax import target_as_my
+from evrouter.config.findings import Finding, advice
 from evrouter.config.table import ConfigTable
-from evrouter.config.values import Values
+from evrouter.config.values import SettingReader
 from evrouter.routes.language.parser import universe_number
 from evrouter.routes.language.statements import Assign, Command
-from evrouter.routes.lint.finding import Finding, advice
 from evrouter.routes.lint.scope import Scope
 from evrouter.routes.rewrite import NOT_COPIED
 from evrouter.routes.route import Route
@@ -94,7 +95,7 @@ def _requirements(scope: Scope, line: Command) -> Iterator[str]:
     known = [
         part for part in parts if all(n in _TYPICAL_JOB for n in part.attributes(_TYPICAL_JOB))
     ]
-    if any(part.value(_TYPICAL_JOB).text == "error" for part in known):
+    if any(Evaluator().value(part, _TYPICAL_JOB).text == "error" for part in known):
         yield (
             "this is `error` for an ordinary job; evrouter passes over the route, "
             "but the stock router may then hide the job from every route"
@@ -108,7 +109,7 @@ def _scope_differs(prefix: str) -> str:
 
 
 def check_hidden(config: ConfigTable, routes: Sequence[Route]) -> Iterator[Finding]:
-    if Values(config).flag("JOB_ROUTER_ROUND_ROBIN_SELECTION", False):
+    if SettingReader(config).flag("JOB_ROUTER_ROUND_ROBIN_SELECTION", False):
         return
     tests = [_conditions(route) for route in routes]
     for index, route in enumerate(routes):
@@ -130,7 +131,7 @@ def _conditions(route: Route) -> set[str]:
     found = set()
     for text in clauses(target_as_my(route.requirements.native)) if route.requirements else ():
         clause = Expression(text, long_form=False)
-        if not (clause.is_constant and clause.holds(Ad())):
+        if not (clause.is_constant and Evaluator().holds(clause, Ad())):
             for reference in reversed(list(references(text))):
                 text = text[: reference.start] + reference.name.lower() + text[reference.end :]
             found.add(canonical(text, long_form=False) or text)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import excerpt
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import excerpt
+from evrouter.config.findings import Finding, advice, error
 from evrouter.config.macros import Expander, without_macros
 from evrouter.config.table import ConfigTable
 from evrouter.routes.language.interpreter import Variables
 from evrouter.routes.language.statements import Assign, Command, Statement, Transform, flatten
-from evrouter.routes.lint.finding import Finding, advice, error
 from evrouter.routes.route import Route
 
 FROM_THE_JOB = "from_the_job"

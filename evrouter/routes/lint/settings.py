@@ -3,13 +3,13 @@
 import difflib
 from collections.abc import Iterator
 
-from evrouter.ads.parsing import canonical
-from evrouter.ads.structure import references
-from evrouter.ads.syntax import to_native
+from evrouter.classad.parsing import canonical
+from evrouter.classad.structure import references
+from evrouter.classad.syntax import to_native
+from evrouter.config.findings import Finding, advice
 from evrouter.config.macro_functions import as_integer, as_real
 from evrouter.routes.language.statements import Assign
 from evrouter.routes.lint.choice import bare_user
-from evrouter.routes.lint.finding import Finding, advice
 from evrouter.routes.lint.scope import Scope, pasted_attributes
 from evrouter.routes.route import (
     EXPRESSION_SETTINGS,

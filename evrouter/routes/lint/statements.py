@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import ExpressionError, canonical, excerpt
-from evrouter.ads.structure import clauses, references
-from evrouter.ads.syntax import ATTRIBUTE_NAME
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import ExpressionError, canonical, excerpt
+from evrouter.classad.structure import clauses, references
+from evrouter.classad.syntax import ATTRIBUTE_NAME
+from evrouter.config.findings import Finding
 from evrouter.config.macros import without_macros
 from evrouter.errors import MacroError
 from evrouter.routes.language.interpreter import native_expression
 from evrouter.routes.language.statements import Branch, Command, Invalid, Skipped
 from evrouter.routes.lint.choice import bare_user, missing_from_copy
-from evrouter.routes.lint.finding import Finding
 from evrouter.routes.lint.scope import FROM_THE_JOB, Scope, pasted_attributes
 from evrouter.routes.route import SETTINGS
 

@@ -3,11 +3,11 @@
 import difflib
 from collections.abc import Iterator
 
+from evrouter.config.findings import Finding, error
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.language.statements import Transform, TransformError
 from evrouter.routes.lint.choice import check_hidden, check_source_constraint, check_tests
-from evrouter.routes.lint.finding import Finding, error
 from evrouter.routes.lint.scope import Scope
 from evrouter.routes.lint.settings import check_settings
 from evrouter.routes.lint.statements import check_statements

@@ -6,12 +6,13 @@ The rules are those of HTCondor 23.9, the last release that runs this syntax.
 import re
 from collections.abc import Iterator
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.expression import Expression
-from evrouter.ads.parsing import canonical, excerpt, survives_long_form
-from evrouter.ads.structure import outer_operators, references, split
-from evrouter.ads.syntax import TOKEN
-from evrouter.ads.value import Scalar
+from evrouter.classad.ad import Ad
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.expression import Expression
+from evrouter.classad.parsing import canonical, excerpt, survives_long_form
+from evrouter.classad.structure import outer_operators, references, split
+from evrouter.classad.syntax import TOKEN
+from evrouter.classad.value import Scalar
 from evrouter.errors import ConfigError
 from evrouter.routes.language.parser import UNIVERSES
 from evrouter.routes.route import EXPRESSION_SETTINGS
@@ -52,7 +53,11 @@ def read_ad(text: str) -> tuple[Ad, str]:
 def constant(ad: Ad, name: str) -> Scalar:
     """The value of one of the ad's attributes, with no job in sight."""
     text = ad.get(name)
-    return None if text is None else Expression(_inline(ad, text), long_form=False).evaluate(Ad())
+    return (
+        None
+        if text is None
+        else Evaluator().scalar(Expression(_inline(ad, text), long_form=False), Ad())
+    )
 
 
 def statements(ad: Ad) -> Iterator[str]:

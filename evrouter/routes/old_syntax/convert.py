@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.encoding import encode, one_line
-from evrouter.ads.parsing import excerpt
+from evrouter.classad.ad import Ad, encode, one_line
+from evrouter.classad.parsing import excerpt
 from evrouter.config.table import SUBSYSTEM, ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.language.parser import is_old_syntax

@@ -6,8 +6,8 @@ The stock router gives each copy its own. Sharing must change nothing that a job
 import re
 from collections.abc import Sequence
 
-from evrouter.ads.edit import NewCopy, Values
-from evrouter.ads.job import JobId
+from evrouter.classad.edit import NewCopy, Values
+from evrouter.classad.job import JobId
 
 # A schedd keeps these in the cluster's ad, or works them out once for the whole cluster.
 _ONE_FOR_ALL = ("jobuniverse", "jobsetname", "owner", "projectname", "x509userproxy")

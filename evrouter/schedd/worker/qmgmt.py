@@ -18,12 +18,10 @@ from typing import Any
 import classad2
 import htcondor2
 
-from evrouter.ads.ad import Ad
-from evrouter.ads.encoding import decode, encode, one_line
-from evrouter.ads.job import JobId
+from evrouter.classad.ad import Ad, decode, encode, one_line
+from evrouter.classad.job import JobId
 from evrouter.config.table import SUBSYSTEM
-from evrouter.errors import EvrouterError
-from evrouter.schedd.calls import CallError, DeniedError
+from evrouter.errors import CallError, DeniedError, EvrouterError
 
 SERIES = ("23.10", "24.0", "25.0", "25.14")
 

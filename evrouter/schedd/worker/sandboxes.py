@@ -8,46 +8,49 @@ import os
 import re
 import tempfile
 
-from evrouter.ads.ad import Ad, quote
-from evrouter.ads.edit import Answer, Edit, Verdict
-from evrouter.schedd import calls
+from evrouter.classad.ad import Ad, quote
+from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict
+from evrouter.classad.job import JobId
+from evrouter.errors import CallError
 from evrouter.schedd.worker import qmgmt, transactions
-from evrouter.schedd.worker.queue_calls import connect
+from evrouter.schedd.worker.queries import Address, connect
+from evrouter.workers.accounts import Account
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
-def spool(call: calls.Spool) -> Answer:
-    ad = call.copy.ad
+def spool(address: Address, copy: NewCopy, account: Account, proxy: bytes | None) -> Answer:
+    """Submit one copy, and send its input files."""
+    ad = copy.ad
     with contextlib.ExitStack() as stack:
         try:
-            with call.account.file_rights():
+            with account.file_rights():
                 _list_folders(ad)
-                if call.proxy is not None:
+                if proxy is not None:
                     # A shared proxy is the owner's own file for as long as it takes to send it.
                     file = tempfile.NamedTemporaryFile("wb", 0, prefix="x509up_", dir="/tmp")  # noqa: SIM115
-                    stack.enter_context(file).write(call.proxy)
+                    stack.enter_context(file).write(proxy)
                     ad["x509userproxy"] = quote(file.name)
         except OSError as error:
             return Answer(Verdict.REFUSED, f"{error.filename}: {error.strerror}")
-        [answer] = transactions.submit(calls.Submit(call.address, [call.copy]))
+        [answer] = transactions.submit(address, [copy])
         if job := answer.copy:
             ad["ClusterId"], ad["ProcId"] = map(str, job)
             try:
-                with call.account.file_rights():
-                    qmgmt.spool(call.address.sinful, ad)
-            except calls.CallError as error:
+                with account.file_rights():
+                    qmgmt.spool(address.sinful, ad)
+            except CallError as error:
                 removal = Edit(job, {}, remove_reason="its input files could not be sent")
-                transactions.edit(calls.Edit(call.address, [removal]))
+                transactions.edit(address, [removal])
                 return Answer(Verdict.REFUSED, str(error))
         return answer
 
 
-def retrieve(call: calls.Retrieve) -> None:
-    with qmgmt.Transaction(call.address.sinful) as transaction:
+def retrieve(address: Address, job: JobId, account: Account) -> None:
+    with qmgmt.Transaction(address.sinful) as transaction:
         transaction.commit()
-    with call.account.file_rights():
-        connect(call.address).retrieve([str(call.job)])
+    with account.file_rights():
+        connect(address).retrieve([str(job)])
 
 
 def _list_folders(ad: Ad) -> None:

@@ -8,15 +8,15 @@ from typing import TypeVar
 
 import htcondor2
 
-from evrouter.ads.ad import UNDEFINED, quote
-from evrouter.ads.edit import Answer, Edit, NewCopy, Verdict, flush
-from evrouter.ads.job import JobId
-from evrouter.ads.parsing import canonical
-from evrouter.pairs.attributes import ROUTED_TO
-from evrouter.schedd import calls
+from evrouter.classad.ad import UNDEFINED, quote
+from evrouter.classad.attributes import ROUTED_TO
+from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict, flush
+from evrouter.classad.job import JobId
+from evrouter.classad.parsing import canonical
+from evrouter.errors import CallError
 from evrouter.schedd.worker.clusters import Cluster, in_cluster_order
 from evrouter.schedd.worker.qmgmt import NoSuchJobError, RefusedError, Transaction
-from evrouter.schedd.worker.queue_calls import connect, twice
+from evrouter.schedd.worker.queries import Address, connect, twice
 
 Item = TypeVar("Item")
 # Writes and commits at least the first item that it is given, and has an answer for each of those.
@@ -29,37 +29,35 @@ _AIM, _LEAST = 0.03, 0.005
 _share_before_commit: dict[object, float] = {}
 
 
-def edit(call: calls.Edit) -> list[Answer]:
+def edit(address: Address, batch: list[Edit]) -> list[Answer]:
     # Sorted, so that the connection's rights change once at most.
-    order = sorted(range(len(call.edits)), key=lambda index: call.edits[index].as_owner)
-    edits = [call.edits[index] for index in order]
-    answers = _in_transactions(call.address, edits, _write_edits)
+    order = sorted(range(len(batch)), key=lambda index: batch[index].as_owner)
+    edits = [batch[index] for index in order]
+    answers = _in_transactions(address, edits, _write_edits)
     for index, (each, answer) in enumerate(zip(edits, answers, strict=True)):
         if answer.verdict is Verdict.REFUSED and each.best_effort:
-            [rest] = _in_transactions(call.address, [each], _write_what_is_allowed)
+            [rest] = _in_transactions(address, [each], _write_what_is_allowed)
             answers[index] = Answer(rest.verdict, answer.refusal)
     done = [e for e, answer in zip(edits, answers, strict=True) if answer.verdict is Verdict.DONE]
     # Only after the commit: the job's history record is written at once, from the committed ad.
-    _in_transactions(call.address, [each.job for each in done if each.destroy], _destroy)
-    _remove(call.address, [each for each in done if each.remove_reason])
+    _in_transactions(address, [each.job for each in done if each.destroy], _destroy)
+    _remove(address, [each for each in done if each.remove_reason])
     return _in_original_order(order, answers)
 
 
-def submit(call: calls.Submit) -> list[Answer]:
-    order = in_cluster_order(call.copies)
-    answers = _in_transactions(call.address, [call.copies[i] for i in order], _write_copies)
+def submit(address: Address, copies: list[NewCopy]) -> list[Answer]:
+    order = in_cluster_order(copies)
+    answers = _in_transactions(address, [copies[i] for i in order], _write_copies)
     if any(answer.verdict is Verdict.REFUSED for answer in answers):
-        with Transaction(call.address.sinful):
+        with Transaction(address.sinful):
             pass  # left open, so that the schedd forgets the clusters that were never committed
     if any(answer.copy for answer in answers):
         with contextlib.suppress(htcondor2.HTCondorException):
-            connect(call.address).reschedule()
+            connect(address).reschedule()
     return _in_original_order(order, answers)
 
 
-def _in_transactions(
-    address: calls.Address, items: Sequence[Item], write: Write[Item]
-) -> list[Answer]:
+def _in_transactions(address: Address, items: Sequence[Item], write: Write[Item]) -> list[Answer]:
     """A refusal undoes a whole transaction, so its items are tried again in ever smaller groups."""
     answers: list[Answer] = []
     most = len(items)
@@ -75,7 +73,7 @@ def _in_transactions(
 
 
 def _in_one_transaction(
-    address: calls.Address, items: Sequence[Item], write: Write[Item]
+    address: Address, items: Sequence[Item], write: Write[Item]
 ) -> list[Answer]:
     """Write the first items: as many as there is time for."""
     with Transaction(address.sinful) as transaction:
@@ -183,14 +181,14 @@ def _destroy(transaction: Transaction, jobs: Iterator[JobId]) -> list[Answer]:
     return answers
 
 
-def _remove(address: calls.Address, edits: list[Edit]) -> None:
+def _remove(address: Address, edits: list[Edit]) -> None:
     """Only this command stops a running job, and it cannot be part of a transaction."""
     for reason in {each.remove_reason for each in edits}:
         jobs = [str(each.job) for each in edits if each.remove_reason == reason]
         # The bindings drop a reason that is not part of a tuple.
         result = twice(connect(address).act, htcondor2.JobAction.Remove, jobs, (reason, 0))
         if result is None or result["TotalPermissionDenied"]:
-            raise calls.CallError("the schedd refused to remove a job")
+            raise CallError("the schedd refused to remove a job")
 
 
 def _in_original_order(order: list[int], answers: list[Answer]) -> list[Answer]:

@@ -1,1 +1,0 @@
-"""Files for running evrouter, and the throw-away pool of the tests and the demo."""

@@ -1,0 +1,1 @@
+"""Both ends of the control socket, and the answers to the commands."""

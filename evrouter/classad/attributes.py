@@ -1,0 +1,69 @@
+"""The attributes that a router writes or guards. Job ads outlast releases, so names stay."""
+
+# The stock router's, which other tools and site policies read.
+MANAGED = "Managed"
+MANAGER = "ManagedManager"
+ROUTED_BY = "RoutedBy"
+ROUTE_NAME = "RouteName"
+ROUTED_FROM = "RoutedFromJobId"
+ROUTED_TO = "RoutedToJobId"
+HOLD_COPIED = "HoldCopiedFromTargetJob"
+LEAVE_IN_QUEUE = "LeaveJobInQueue"
+# Its values on a new copy. The second also keeps a removed one for the cleanup hook, over a
+# restart. The stock router would not let that go, so it ends by itself, and not for its removals.
+UNTIL_FINALIZED = "JobStatus == 4"
+UNTIL_CLEANED_UP = (
+    "JobStatus == 4 || JobStatus == 3 && time() - EnteredCurrentStatus < 600"
+    ' && substr(RemoveReason, 0, 10) =!= "JobRouter "'
+)
+
+# On a copy that is removed because its job is held: it may complete just before the removal.
+UNTIL_RELEASED = "JobStatus == 4 || JobStatus == 3"
+
+# Ours, on an original. docs/architecture.md says what each holds.
+PREFIX = "evrouter"
+FINALIZED = "EvrouterFinalized"
+FAILURES = "EvrouterFailures"
+RETRY_AFTER = "EvrouterRetryAfter"
+REASON = "EvrouterReason"
+LAST_ROUTE = "LastRouteName"
+
+# Ours, on a copy.
+ROUTING_ID = "EvrouterRoutingId"
+
+# Only read: release 0.2.0 needed them for changes that took several writes.
+CLAIMANT = "EvrouterClaimant"
+PENDING_EDIT = "EvrouterPendingEdit"
+INCOMPLETE = "EvrouterIncomplete"
+
+# Never kept or shown: whoever holds one can use a claim or a transfer. Their lines start so.
+SECRET_LINES = (
+    "ClaimId ",
+    "ClaimIds ",
+    "ClaimIdList ",
+    "ChildClaimIds ",
+    "PairedClaimId ",
+    "Capability ",
+    "TransferKey ",
+    "_condor_priv",
+)
+_PREFIXES = tuple(line.rstrip().lower() for line in SECRET_LINES)
+
+
+def is_secret(attribute: str) -> bool:
+    """For what is shown, where a name that only starts like a secret's is left out too."""
+    return attribute.lower().startswith(_PREFIXES)
+
+
+# The schedd lets nobody change these.
+IMMUTABLE = frozenset(
+    {"clusterid", "procid", "owner", "user", "osuser", "jobuniverse", "mytype", "targettype"}
+)
+_LINKS = (MANAGED, MANAGER, ROUTED_BY, ROUTED_FROM, ROUTED_TO, ROUTE_NAME, "GlobalJobId")
+_FIXED = IMMUTABLE | frozenset(map(str.lower, _LINKS))
+
+
+def user_may_set(name: str) -> bool:
+    """Whether a hook, or a job through its copy, may change this attribute of a queued job."""
+    key = name.lower()
+    return key not in _FIXED and not key.startswith(PREFIX)

@@ -1,0 +1,104 @@
+"""Take apart expressions in the native syntax: their clauses and their attribute references."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evrouter.classad.syntax import KEYWORDS, SCOPES, TOKEN
+
+_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_INFIX = frozenset(
+    {*"+-*/%<>&|^.[", "==", "!=", "<=", ">=", "=?=", "=!=", "&&", "||", "is", "isnt"}
+)
+
+
+class Reference(NamedTuple):
+    """`scope.name`, and where it stands in the text. The scope is in lower case, or empty."""
+
+    scope: str
+    name: str
+    start: int
+    end: int
+
+
+def references(native: str) -> Iterator[Reference]:
+    """The attributes that the text names, leaving out members of other attributes."""
+    tokens = list(TOKEN.finditer(native))
+    for index, token in enumerate(tokens):
+        word = token[1]
+        if not word or token[2].startswith("(") or word.lower() in KEYWORDS | SCOPES:
+            continue
+        if index + 1 < len(tokens) and tokens[index + 1][0] == "=":
+            continue
+        if index == 0 or tokens[index - 1][0] != ".":
+            yield Reference("", word, *token.span())
+        elif index > 1 and (scope := tokens[index - 2])[0].lower() in SCOPES:
+            yield Reference(scope[0].lower(), word, scope.start(), token.end())
+
+
+def outer_operators(native: str) -> Iterator[tuple[str, int, int]]:
+    """Each operator outside all brackets, and each outermost bracket, with its start and end."""
+    depth = 0
+    for token in TOKEN.finditer(native):
+        if operator := token[4]:
+            before, depth = depth, depth + _DEPTH.get(operator, 0)
+            if before == 0 or depth == 0:
+                yield operator, *token.span()
+
+
+def split(native: str, separator: str) -> list[str]:
+    parts, position = [], 0
+    for operator, start, end in outer_operators(native):
+        if operator == separator:
+            parts.append(native[position:start].strip())
+            position = end
+    return [*parts, native[position:].strip()]
+
+
+def without_trailing_text(native: str) -> str:
+    """Cut where a token cannot continue the expression, as HTCondor's lenient parser does."""
+    depth = open_questions = 0
+    previous = None
+    for token in TOKEN.finditer(native):
+        text = token[0].lower()
+        if text.startswith(("//", "/*")):
+            continue
+        if depth == 0:
+            if (
+                previous
+                and _ends_operand(previous)
+                and not _continues(previous, text, open_questions)
+            ):
+                return native[: token.start()].rstrip()
+            open_questions += (text == "?") - (text == ":")
+        depth += _DEPTH.get(text, 0)
+        previous = token
+    return native
+
+
+def _ends_operand(token: re.Match[str]) -> bool:
+    return token[4] in (None, ")", "]", "}") and token[0].lower() not in ("is", "isnt")
+
+
+def _continues(previous: re.Match[str], text: str, open_questions: int) -> bool:
+    if text == "(":
+        is_member = previous.string[: previous.start()].rstrip().endswith(".")
+        return bool(previous[1]) and previous[1].lower() not in KEYWORDS and not is_member
+    if text == ":":
+        return open_questions > 0
+    return text in _INFIX or text[0] == "?" or text[0] == previous[0][0] == '"'
+
+
+def clauses(native: str) -> list[str]:
+    """The parts that must all be true for a valid expression to be true."""
+    found, pending = [], [native.strip()]
+    while pending:
+        text = pending.pop()
+        operators = [operator for operator, _, _ in outer_operators(text)]
+        if operators == ["(", ")"] and text[0] == "(" and text[-1] == ")":
+            pending.append(text[1:-1].strip())
+        elif "&&" in operators and not {"||", "?"} & set(operators):
+            pending += reversed(split(text, "&&"))
+        else:
+            found.append(text)
+    return found

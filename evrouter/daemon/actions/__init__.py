@@ -1,1 +1,0 @@
-"""What is done for a job: every write, hook, file and mail."""

@@ -1,1 +1,0 @@
-"""The daemon's side of the commands: the socket, and the answers."""

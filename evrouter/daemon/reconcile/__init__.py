@@ -1,1 +1,0 @@
-"""Taking each job that is due, and deciding its next step."""

@@ -1,0 +1,1 @@
+"""Takes each job that is due, and performs the steps that the lifecycle names."""

@@ -1,0 +1,196 @@
+"""Perform one step, and return its result once its effect is in the queue mirror."""
+
+import asyncio
+from functools import partial
+
+import tenacity
+
+from evrouter.classad.ad import Ad
+from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict
+from evrouter.classad.job import JobId, Status, owner_of, status_of
+from evrouter.config.hooks import Hook
+from evrouter.engine.credentials import Credentials
+from evrouter.engine.owners import Owners
+from evrouter.engine.parts import Parts
+from evrouter.errors import CallError, EvrouterError
+from evrouter.hooks.protocol import (
+    EXIT_REFUSE,
+    copy_input,
+    finalize_input,
+    hook_changes,
+    is_retried,
+    translate_input,
+)
+from evrouter.lifecycle import edits, steps
+from evrouter.lifecycle.pair import Job, is_being_made, is_sandboxed
+from evrouter.lifecycle.states import Editing, Ending, Outcome, Routing
+from evrouter.lifecycle.steps import Purpose
+from evrouter.routes.final_ad import (
+    Copy,
+    Failure,
+    InPlace,
+    Translation,
+    before_claim,
+    forged_owner,
+    submitter,
+)
+from evrouter.routes.plan import prepare
+from evrouter.routes.route import Route
+from evrouter.schedd.link import UnreachableError
+from evrouter.workers.accounts import AccountError
+
+_a_few_attempts = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(CallError),
+    stop=tenacity.stop_after_attempt(3),
+    wait=tenacity.wait_exponential(multiplier=0.5),
+    reraise=True,
+)
+
+
+class Performer:
+    def __init__(self, parts: Parts, owners: Owners, credentials: Credentials) -> None:
+        self._parts, self._owners, self._credentials = parts, owners, credentials
+        self._source, self._destination = parts.queues.source, parts.queues.destination
+
+    async def perform(self, step: steps.Action, job: Job) -> steps.Result:
+        match step:
+            case steps.Write():
+                return await self._write(step, job)
+            case steps.Log():
+                return await self._owners.write_event(step, job)
+            case steps.Finalize(copy_id, hook):
+                return await self._finalize(job, copy_id, hook)
+            case steps.Cleanup(hook):
+                read_input = partial(copy_input, job.pair.copy or Ad())
+                await self._owners.run_hook(hook, job.pair, job.state.route, read_input)
+                return steps.Done()
+            case steps.AwaitExit(copy_id):
+                await self._destination.flush(copy_id)
+                return None
+        route = job.context.table.route(job.state.route)
+        if route is None:
+            return Ending(Outcome.ABANDONED, "its route has been deleted")
+        if isinstance(step, steps.Translate):
+            return await self._translate(job, route, step.hook)
+        assert isinstance(job.state, Routing)
+        in_place, original = isinstance(step, steps.EditInPlace), job.pair.either
+        task = partial(prepare, job.pair.id, original, route.name, in_place, job.state.translation)
+        match await self._parts.evaluations.run(owner_of(original), task):
+            case Failure(reason):
+                return Ending(Outcome.SUBMIT_FAILED, reason)
+            case InPlace(_, edit):
+                return await self._edit_in_place(job, edit)
+            case copy:
+                assert isinstance(step, steps.Submit)
+                return await self._submit(job, copy, step.claim)
+
+    async def _write(self, step: steps.Write, job: Job) -> steps.Result:
+        answer = await (self._destination if step.of_copy else self._source).edit(step.edit)
+        if answer.verdict is Verdict.REFUSED:
+            raise CallError(answer.refusal)
+        if answer.refusal:
+            self._parts.reporter.warn(job, "edit refused", answer.refusal)
+        if answer.verdict is not Verdict.DONE:
+            return None
+        is_mirror = step.purpose is Purpose.MIRROR
+        return steps.Committed(self._source.store.get(job.pair.id) if is_mirror else None)
+
+    async def _translate(self, job: Job, route: Route, hook: Hook) -> Translation | Ending:
+        original = job.pair.either
+        given = original if isinstance(job.state, Editing) else before_claim(original)
+        read_input = partial(translate_input, route.description(), given)
+        end, printed = await self._owners.run_hook(hook, job.pair, route.name, read_input)
+        if end.exit_code == EXIT_REFUSE:
+            return Ending(Outcome.REFUSED, end.last_error_line or f"{hook.setting} refused it")
+        if end.fault:
+            return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {end}")
+        if why := forged_owner(original, printed):
+            return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting}: {why}")
+        identity = {name: value for name in ("Owner", "User") if (value := original.get(name))}
+        return Translation(given, printed.with_values(identity))
+
+    async def _edit_in_place(self, job: Job, edit: Edit) -> Ending | None:
+        # It counts against MaxIdleJobs for a polling period: that is the stock router's brake.
+        until = job.now + job.settings.polling_period
+        if not edit.values:
+            return Ending(Outcome.UNCHANGED, not_before=until)
+        answer = await self._source.edit(edit)
+        if answer.verdict is Verdict.REFUSED:
+            return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {answer.refusal}")
+        is_done = answer.verdict is Verdict.DONE
+        return Ending(Outcome.EDITED, ", ".join(edit.values), until) if is_done else None
+
+    async def _submit(self, job: Job, copy: Copy, claim: Edit | None) -> steps.Result:
+        job_id, pairs = job.pair.id, self._parts.pairs
+        try:
+            answer = await self._send(job, copy, claim)
+        except (CallError, UnreachableError) as error:
+            # The schedd may have taken the copy, and only its answer been lost.
+            await self._parts.queues.recovered()
+            if (found := pairs.pair(job_id).copy) is None:
+                raise
+            if status_of(found) == Status.REMOVED or is_being_made(found):
+                return Ending(Outcome.SUBMIT_FAILED, f"the copy was not completed: {error}")
+            return steps.Done()
+        except EvrouterError as error:
+            return Ending(Outcome.SUBMIT_FAILED, str(error))
+        if answer.verdict is Verdict.NO_SUCH_JOB:
+            self._source.forget(job_id)
+        await self._catch_up(job_id, answer.copy)
+        if answer.verdict is Verdict.REFUSED:
+            return Ending(
+                Outcome.SUBMIT_FAILED, f"the schedd did not take the copy: {answer.refusal}"
+            )
+        return steps.Done() if answer.copy else None
+
+    async def _send(self, job: Job, copy: Copy, claim: Edit | None) -> Answer:
+        original, link = job.pair.either, self._destination.link
+        user = submitter(original, await self._source.account_of(original), job.settings)
+        if copy.sandboxed:
+            proxy = await self._credentials.read_proxy(copy.shared_proxy)
+            account = await self._owners.account_of(original)
+            return await link.spool(NewCopy(copy.ad, user, None, claim), account, proxy)
+        key = (job.pair.id.cluster, job.state.route) if job.settings.shares_clusters else None
+        return await link.submit(NewCopy(copy.ad, user, key, claim))
+
+    async def _catch_up(self, job_id: JobId, copy_id: JobId | None) -> None:
+        """It must not fail: the copy exists, and would be submitted again."""
+        try:
+            if self._source is self._destination:
+                await self._source.catch_up(job_id, copy_id or job_id)
+            else:
+                await asyncio.gather(
+                    self._source.catch_up(job_id), self._destination.catch_up(copy_id or job_id)
+                )
+            if copy_id and not self._parts.pairs.copy_of(job_id):
+                await self._destination.audit()  # we may be reading another schedd's log
+        except EvrouterError:
+            await self._parts.queues.recovered()
+
+    async def _finalize(self, job: Job, copy_id: JobId, hook: Hook | None) -> steps.Result:
+        original, copy = job.pair.either, job.pair.copy or Ad()
+        changes, refusal = {}, None
+        if hook:
+            # Hooks expect a completed original, but users must not see one before it is whole.
+            given = original.with_values({"JobStatus": str(Status.COMPLETED)})
+            read_input = partial(finalize_input, given, copy)
+            end, printed = await self._owners.run_hook(hook, job.pair, job.state.route, read_input)
+            if is_retried(hook.type, end):
+                return Failure(f"{hook.setting} {end}")
+            if end.fault:
+                return Ending(Outcome.REROUTED, f"{hook.setting} {end}")
+            printed.discard("JobStatus")
+            changes, refusal = hook_changes(given, printed), forged_owner(given, printed)
+        try:
+            if changes:
+                edit = edits.while_ours(job, changes, as_owner=True)
+                answer = await _a_few_attempts(self._source.edit)(edit)
+                refusal = refusal or answer.refusal
+            if refusal:
+                self._parts.reporter.warn(job, "hook output refused", refusal)
+            if is_sandboxed(copy):
+                account = await self._owners.account_of(original)
+                await _a_few_attempts(self._destination.link.retrieve)(copy_id, account)
+        except (CallError, AccountError) as error:
+            return Failure(f"the results of copy {copy_id} could not be fetched: {error}")
+        return steps.Done()

@@ -1,0 +1,136 @@
+"""The source queue, which has the originals, and the destination queue, which has the copies."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Collection
+
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad, quote
+from evrouter.classad.job import JobId
+from evrouter.concurrency import Batcher, shared
+from evrouter.config.schedds import ScheddSettings
+from evrouter.config.settings import Settings
+from evrouter.engine.pairs import Pairs
+from evrouter.engine.work_queue import WorkQueue
+from evrouter.errors import CallError
+from evrouter.queue.event_feed import EventFeed
+from evrouter.queue.mirror import QueueMirror
+from evrouter.queue.queries import Selection
+from evrouter.queue.store import JobStore, Listener
+from evrouter.schedd.link import ScheddLink, UnreachableError
+from evrouter.telemetry.metrics import Metrics
+from evrouter.workers.pool import Workers
+
+# An audit scans the queue, and one job that keeps failing must not keep the schedd at that.
+_BETWEEN_AUDITS = 60
+
+
+class _Marker(Listener):
+    """Turns the changes in a queue into looks at jobs."""
+
+    def __init__(self, store: JobStore, pairs: Pairs, work: WorkQueue) -> None:
+        self._pairs, self._work = pairs, work
+        self._has_originals, self._has_copies = store is pairs.originals, store is pairs.copies
+
+    def changed(self, job: JobId) -> None:
+        self._mark(job, self._pairs.changed(job) if self._has_copies else None)
+
+    def left(self, job: JobId, last_ad: Ad) -> None:
+        self._mark(job, self._pairs.left(job, last_ad) if self._has_copies else None)
+
+    async def reloaded(self) -> None:
+        await self._pairs.link_all()
+        self._work.sweep(self._pairs.originals.jobs())
+
+    def _mark(self, job: JobId, its_original: JobId | None) -> None:
+        if its_original or self._has_originals:
+            self._work.mark(its_original or job)
+
+
+class Queues:
+    def __init__(
+        self,
+        settings: Settings,
+        pairs: Pairs,
+        routed: Collection[JobId],
+        work: WorkQueue,
+        workers: Workers,
+        metrics: Metrics,
+        *,
+        read_only: bool,
+    ) -> None:
+        """`routed` is the live collection of the originals that the router is busy with."""
+
+        def mirror(schedd: ScheddSettings, selection: Selection, store: JobStore) -> QueueMirror:
+            link = ScheddLink(schedd, workers, read_only=read_only)
+            return QueueMirror(link, selection, store, _Marker(store, pairs, work), metrics)
+
+        name, followed = quote(settings.name), (pairs.original_of, pairs.expected)
+        half_claimed = f'{attr.MANAGED} =?= "External" && {attr.CLAIMANT} =?= {name}'
+        ours, copies = (
+            f"{attr.MANAGER} =?= {name} || {half_claimed}",
+            f"{attr.ROUTED_BY} =?= {name}",
+        )
+        if pairs.originals is pairs.copies:
+            ours = f"{ours} || {copies}"
+            selection = Selection(ours, f"JobStatus == 1 || {ours}", (routed, *followed))
+            self.source = self.destination = mirror(settings.source, selection, pairs.originals)
+        else:
+            selection = Selection(ours, f"JobStatus == 1 || {ours}", (routed,))
+            self.source = mirror(settings.source, selection, pairs.originals)
+            selection = Selection(copies, copies, followed)
+            self.destination = mirror(settings.destination, selection, pairs.copies)
+        self.mirrors = list(dict.fromkeys((self.source, self.destination)))
+        self.event_feeds = {
+            each: EventFeed(
+                path, each, pairs.original_of if each is self.destination else {}, metrics
+            )
+            for each in self.mirrors
+            if (path := each.link.settings.event_log)
+        }
+        self._recoveries: Batcher[None, None] = shared(self._recover)
+        self._next_audit = 0.0
+
+    async def load(self) -> None:
+        for mirror in self.mirrors:
+            await mirror.link.start()
+        for mirror in self.mirrors:
+            while True:
+                with contextlib.suppress(UnreachableError):
+                    await mirror.load()
+                    break
+                await mirror.link.reconnected()
+
+    async def follow(self, settings: Settings) -> None:
+        await asyncio.gather(
+            *(mirror.follow_log() for mirror in self.mirrors),
+            *(
+                m.safety_net(settings.resync_interval, settings.polling_period)
+                for m in self.mirrors
+            ),
+            *(feed.run() for feed in self.event_feeds.values()),
+        )
+
+    def problems(self) -> list[str]:
+        """What keeps the router from seeing a queue as it should, in words."""
+        links = [f"{m.label}: {m.link.problem}" for m in self.mirrors if m.link.problem]
+        followers: list[QueueMirror | EventFeed] = [*self.mirrors, *self.event_feeds.values()]
+        return links + [each.problem for each in followers if each.problem]
+
+    async def recovered(self) -> None:
+        """Return once both schedds answer, and whatever an interrupted call did is mirrored."""
+        await self._recoveries(None)
+
+    async def _recover(self, _: list[None]) -> None:
+        if audit := time.monotonic() > self._next_audit:
+            self._next_audit = time.monotonic() + _BETWEEN_AUDITS
+        for mirror in self.mirrors:
+            while True:
+                await mirror.link.reconnected()
+                with contextlib.suppress(UnreachableError, CallError):
+                    await mirror.catch_up()
+                    if audit:
+                        await mirror.audit()
+                    break
+                await asyncio.sleep(1)

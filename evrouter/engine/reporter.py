@@ -1,0 +1,90 @@
+"""Tell of what is decided about a job: in the log, in the history and in the metrics."""
+
+import logging
+import time
+
+from evrouter.classad.ad import one_line
+from evrouter.classad.job import JobId, owner_of
+from evrouter.lifecycle.pair import Job, Pair
+from evrouter.lifecycle.states import (
+    ROUTE_FAILURES,
+    Adopted,
+    Ended,
+    FinalizeFailed,
+    Outcome,
+    Routing,
+    State,
+    Submitted,
+)
+from evrouter.routes.configuration import Configuration
+from evrouter.state.history import History
+from evrouter.state.history_file import HistoryEntry
+from evrouter.telemetry.metrics import Metrics
+
+log = logging.getLogger("evrouter.decisions")
+
+# The `route` label of pairs whose route is no longer in the configuration.
+DELETED_ROUTE = "(deleted)"
+
+
+class Reporter:
+    def __init__(
+        self, configuration: Configuration, history: History | None, metrics: Metrics
+    ) -> None:
+        self._configuration, self._history, self._metrics = configuration, history, metrics
+
+    def changed(self, job: Job, state: State, copy: JobId | None) -> None:
+        """The job has gone from `job.state` to another kind of state."""
+        old, pair = job.state, job.pair
+        if isinstance(state, Submitted) and isinstance(old, Routing):
+            self._count_routed(old)
+            self.note(Pair(pair.id, pair.original, copy), state.route, "routed")
+        elif isinstance(state, Adopted) and not isinstance(old, Ended):
+            self.note(pair, state.route, "adopted", level=logging.DEBUG)
+        elif isinstance(state, FinalizeFailed):
+            self.warn(job, "held with its finished copy", state.reason)
+        elif isinstance(state, Ended) and not isinstance(old, Ended):
+            outcome, reason, _ = state.ending
+            if outcome is Outcome.EDITED and isinstance(old, Routing):
+                self._count_routed(old)
+            if outcome is not Outcome.UNCHANGED:
+                level = logging.WARNING if outcome in ROUTE_FAILURES else logging.INFO
+                self.note(pair, state.route, outcome.value, reason, level)
+                self._metrics.finished.labels(self._label(state), outcome.value).inc()
+
+    def warn(self, job: Job, what: str, detail: str) -> None:
+        self.note(job.pair, job.state.route, what, detail, logging.WARNING)
+
+    def note(
+        self,
+        pair: Pair,
+        route: str,
+        what: str,
+        detail: str = "",
+        level: int = logging.INFO,
+        series: str | None = None,
+    ) -> None:
+        """The history has one entry, with a count, for a pair's notes of one `series`."""
+        job, copy = str(pair.id), str(pair.copy_id) if pair.copy_id else None
+        route, owner, detail = one_line(route), one_line(owner_of(pair.either)), one_line(detail)
+        if log.isEnabledFor(level):
+            fields = {"job": job, "copy": copy, "route": route or None}
+            fields |= {"owner": owner, "what": what, "detail": detail}
+            text = f"{what}: {detail}" if detail else what
+            line = f"job={job} copy={copy or '-'} route={route or '-'} {text}"
+            log.log(level, "%s", line, extra={"fields": fields})
+        if self._history:
+            submitted = pair.original.integer("QDate") if pair.original else None
+            series = series and f"{submitted} {copy} {what} {series}"
+            entry = HistoryEntry(
+                time.time(), job, submitted, copy, route, owner, what, detail, series
+            )
+            self._history.add(entry)
+
+    def _count_routed(self, state: Routing) -> None:
+        self._metrics.routed.labels(self._label(state)).inc()
+        self._metrics.latency.labels(self._label(state)).observe(time.monotonic() - state.since)
+
+    def _label(self, state: State) -> str:
+        route = self._configuration.table.route(state.route)
+        return route.name if route else DELETED_ROUTE

@@ -1,0 +1,106 @@
+"""The one function that says what to do next with a job: at start, after a crash, and always.
+
+A job is claimed and gets a copy, which it follows to its end (`following`). Once an ending is
+known, it is released to its schedd (`leaving`).
+"""
+
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad
+from evrouter.classad.job import Status, status_of
+from evrouter.config.hooks import HookType
+from evrouter.lifecycle import edits, following, leaving, steps, upgrade
+from evrouter.lifecycle.mirror import inherited_policy
+from evrouter.lifecycle.pair import Claim, Job, Pair, claim_of, is_being_made, is_released
+from evrouter.lifecycle.states import (
+    Adopted,
+    Chosen,
+    Claimed,
+    Editing,
+    Ended,
+    Ending,
+    Outcome,
+    Paired,
+    Routing,
+    State,
+    Submitted,
+    Unrouted,
+)
+from evrouter.lifecycle.steps import Purpose
+from evrouter.routes.configuration import Context
+from evrouter.routes.plan import NO_MATCH, match, why_not_candidate
+
+
+def decide(pair: Pair, state: State, context: Context) -> steps.Step:
+    job, original = Job(pair, state, context), pair.original
+    if not isinstance(state, Unrouted):
+        context.evaluator.admit(original, pair.copy)
+    if isinstance(state, Ended):
+        return leaving.next_step(job, state)
+    if original is None:
+        if isinstance(state, Unrouted) and pair.copy is None:
+            return steps.Choose(NO_MATCH)
+        return _end(Outcome.REMOVED, "the job has left the queue")
+    if isinstance(state, Editing):
+        return _while_unclaimed(job, state, original)
+    if claim_of(original, job.settings.name) is Claim.OURS:
+        return _while_claimed(job, original)
+    if isinstance(state, Claimed | Paired) or pair.copy is not None:
+        return _end(Outcome.ABANDONED, "the job is no longer claimed by this router")
+    if isinstance(state, Chosen):
+        return _while_unclaimed(job, state, original)
+    if edit := upgrade.repair(job, original):
+        return steps.Write(Purpose.REPAIR, edit)
+    return steps.Choose(match(original, context))
+
+
+def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
+    if obstacle := why_not_candidate(original, job.settings):
+        return _end(Outcome.NOT_CLAIMED, obstacle.text)
+    if state.translation is None and original.fingerprint != state.fingerprint:
+        return steps.Forget()
+    hook = None if state.translation else job.hook(HookType.TRANSLATE)
+    if isinstance(state, Editing):
+        return steps.Translate(hook) if hook else steps.EditInPlace()
+    if hook or not job.settings.claims_in_submit:
+        return steps.Write(Purpose.CLAIM, edits.claim(job, original))
+    return steps.Submit(edits.claim(job, original), inherited_policy(original))
+
+
+def _while_claimed(job: Job, original: Ad) -> steps.Step:
+    pair, state = job.pair, job.state
+    status, copy = status_of(original), pair.copy
+    if isinstance(state, Unrouted) or (isinstance(state, Routing) and copy):
+        return steps.Adopt(inherited_policy(original))
+    if isinstance(state, Chosen):  # the answer to the claim was lost
+        return steps.Write(Purpose.CLAIM, edits.claim(job, original))
+    if status == Status.REMOVED:
+        return _end(Outcome.REMOVED, original.string("RemoveReason"))
+    # From here on the result is safe in the original, whatever becomes of the copy.
+    has_result = not pair.copy_may_run and (
+        original.is_true(attr.FINALIZED)
+        or (status == Status.COMPLETED and (copy is None or is_released(copy)))
+    )
+    if has_result or pair.copy_completed:
+        return following.finish(job, original, has_result=has_result)
+    if status == Status.HELD and not pair.hold_is_mirrored:
+        if copy and status_of(copy) == Status.COMPLETED:
+            return steps.Rest()  # its work is done, and must not be thrown away
+        return _end(Outcome.HELD, original.string("HoldReason"))
+    if isinstance(state, Claimed) and status == Status.IDLE:
+        if state.translation is None and (hook := job.hook(HookType.TRANSLATE)):
+            return steps.Translate(hook)
+        claim = edits.claim(job, original) if job.settings.claims_in_submit else None
+        return steps.Submit(claim, inherited_policy(original))
+    if copy is None and isinstance(state, Submitted):
+        return _end(Outcome.COPY_REMOVED, "the copy was removed as soon as it was submitted")
+    if copy is None:
+        return _end(Outcome.ABANDONED, "the job is claimed but has no copy")
+    if pair.copy_gone or status_of(copy) == Status.REMOVED:
+        return following.after_removal(job, original, copy)
+    if isinstance(state, Adopted) and is_being_made(copy) and not copy.is_defined("StageInFinish"):
+        return _end(Outcome.ABANDONED, "the submit was cut short before the copy was complete")
+    return following.follow(job, original, copy)
+
+
+def _end(outcome: Outcome, reason: str | None) -> steps.End:
+    return steps.End(Ending(outcome, reason or ""))

@@ -1,0 +1,102 @@
+"""Keep an original in step with its copy, up to the moment when it has the copy's result."""
+
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad, quote
+from evrouter.classad.edit import Edit, Values
+from evrouter.classad.job import Status, status_of
+from evrouter.config.hooks import HookType
+from evrouter.lifecycle import edits, leaving, policy, steps
+from evrouter.lifecycle.mirror import outdated_usage, outdated_users_values, policy_to_pass_on
+from evrouter.lifecycle.pair import Job, is_being_made, is_released_by_user, is_sandboxed
+from evrouter.lifecycle.states import Ending, Finalized, FinalizeFailed, Outcome
+from evrouter.lifecycle.steps import Purpose
+from evrouter.userlog.events import Kind
+
+_RELEASED = "the job was released while its copy was held, and gets a new copy"
+# A completed copy's original stays running until it has been finalized.
+_FOLLOWED_AS: dict[int | None, Status] = {
+    Status.IDLE: Status.IDLE,
+    Status.RUNNING: Status.RUNNING,
+    Status.TRANSFERRING_OUTPUT: Status.RUNNING,
+    Status.COMPLETED: Status.RUNNING,
+    Status.SUSPENDED: Status.SUSPENDED,
+    Status.HELD: Status.HELD,
+}
+
+
+def follow(job: Job, original: Ad, copy: Ad) -> steps.Step:
+    copy_id = job.pair.copy_id
+    assert copy_id
+    if status_of(copy) == Status.HELD and not is_being_made(copy) and is_released_by_user(original):
+        return leaving.remove_if_unchanged(copy_id, copy, _RELEASED)
+    if values := policy_to_pass_on(job.state, original, copy):
+        edit = Edit(copy_id, values, as_owner=True, best_effort=True)
+        return steps.Write(Purpose.PASS_ON_POLICY, edit)
+    step = _catch_up(job, original, copy) or policy.enforce(job, original)
+    if not isinstance(step, steps.Rest):
+        return step
+    if values := _edited_links(job, copy):
+        return steps.Write(Purpose.RELINK_COPY, Edit(copy_id, values))
+    return steps.Rest(step.until, job.hook(HookType.UPDATE))
+
+
+def finish(job: Job, original: Ad, *, has_result: bool) -> steps.Step:
+    state, copy, status = job.state, job.pair.copy, status_of(original)
+    if status == Status.HELD and not job.pair.hold_is_mirrored:
+        # The finished copy is kept, so that releasing the job does not run it again.
+        is_being_released = edits.last_event(job) is Kind.RELEASE
+        event = None if is_being_released else edits.log_once(job, original, Kind.HOLD)
+        return event or policy.enforce(job, original)
+    if isinstance(state, FinalizeFailed):
+        return edits.hold(job, original, state.reason)
+    if copy and job.pair.copy_id and not has_result:
+        if isinstance(state, Finalized):
+            return steps.Write(Purpose.FINALIZED, edits.while_ours(job, {attr.FINALIZED: "true"}))
+        if (hook := job.hook(HookType.FINALIZE)) or is_sandboxed(copy):
+            return _catch_up(job, original, copy) or steps.Finalize(job.pair.copy_id, hook)
+        if step := _catch_up(job, original, copy, is_last=True):
+            return step
+    if status != Status.COMPLETED:
+        return edits.change_status(job, original, Status.COMPLETED)
+    route = job.context.table.route(state.route)
+    if route and job.context.evaluator.holds(route.job_failure_test, original):
+        return steps.End(Ending(Outcome.FAILED, "JobFailureTest holds"))
+    return steps.End(Ending(Outcome.COMPLETED))
+
+
+def after_removal(job: Job, original: Ad, copy: Ad) -> steps.Step:
+    # A rule that removed the copy may be meant for the job, which must then not run again.
+    mirrored = outdated_usage(job, original, copy) | outdated_users_values(job, original, copy)
+    step = policy.enforce(job, original.with_values(mirrored))
+    if isinstance(step, steps.Write) and step.purpose is Purpose.REMOVE:
+        return step
+    if is_released_by_user(original):
+        return steps.End(Ending(Outcome.HELD, _RELEASED))
+    why = copy.string("RemoveReason") or "it has left the queue"
+    return steps.End(Ending(Outcome.COPY_REMOVED, f"copy {job.pair.copy_id} was removed: {why}"))
+
+
+def _catch_up(job: Job, original: Ad, copy: Ad, *, is_last: bool = False) -> steps.Step | None:
+    """With `is_last`, the original completes as it gets the copy's last values."""
+    if values := outdated_users_values(job, original, copy):
+        return steps.Write(Purpose.MIRROR, edits.while_ours(job, values, as_owner=True))
+    usage, status = outdated_usage(job, original, copy), status_of(original)
+    wanted = None if is_being_made(copy) else _FOLLOWED_AS.get(status_of(copy))
+    if is_last and status == Status.RUNNING:
+        return edits.change_status(job, original, Status.COMPLETED, usage)
+    if wanted is None or status in (wanted, Status.COMPLETED):
+        return steps.Write(Purpose.MIRROR, edits.while_ours(job, usage)) if usage else None
+    if wanted is Status.HELD:
+        return edits.mirror_hold(job, original, copy, usage)
+    # One status at a time, so that the log has the release before the execute event.
+    if status in (Status.HELD, Status.IDLE):
+        wanted = Status.IDLE if status == Status.HELD else Status.RUNNING
+    return edits.change_status(job, original, wanted, usage)
+
+
+def _edited_links(job: Job, copy: Ad) -> Values:
+    """Undo a user's edits to what the next start will know the copy and its route by."""
+    links = {attr.ROUTED_BY: job.settings.name, attr.ROUTED_FROM: str(job.pair.id)}
+    if job.state.route:
+        links[attr.ROUTE_NAME] = job.state.route
+    return {name: quote(text) for name, text in links.items() if copy.string(name) != text}

@@ -1,0 +1,84 @@
+"""The attributes that flow from a copy to its original, and the few that flow the other way."""
+
+import re
+
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import UNDEFINED, Ad, quote
+from evrouter.classad.edit import Values
+from evrouter.classad.job import Status, status_of
+from evrouter.classad.parsing import canonical
+from evrouter.lifecycle.pair import Job
+from evrouter.lifecycle.states import Paired, State
+
+_ALWAYS = frozenset(
+    """
+    BytesSent BytesRecvd CompletionDate JobRunCount JobStartDate JobCurrentStartDate
+    JobCurrentStartExecutingDate JobLastStartDate ShadowBday ExitBySignal ExitSignal ExitCode
+    ExitReason JobCoreDumped RemoteSysCpu RemoteUserCpu RemoteWallClockTime LastRemoteWallClockTime
+    CpusUsage NumCkpts NumJobStarts NumJobReconnects NumShadowExceptions NumShadowStarts
+    NumJobMatches NumRestarts ImageSize MemoryUsage ResidentSetSize ProportionalSetSizeKb DiskUsage
+    ScratchDirFileCount SpooledOutputFiles CpusProvisioned DiskProvisioned MemoryProvisioned
+    """.lower().split()
+)
+_LAST_MATCH = re.compile(r"lastmatchname[0-9]{1,2}$")
+# A job can have any number of attributes to mirror, and a transaction must be short.
+_MOST_AT_ONCE = 1000
+_PERIODIC = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
+
+
+def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
+    return _differing(original, copy, set(filter(_LAST_MATCH.match, copy.entries)))
+
+
+def outdated_usage(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
+    """What HTCondor's daemons have recorded in the copy."""
+    values = _differing(original, copy, copy.entries.keys() & _ALWAYS)
+    if "lastmatchname0" in copy.entries:
+        values |= matched_machines(original, copy)
+    if original.string(attr.ROUTED_TO) != str(job.pair.copy_id):
+        values[attr.ROUTED_TO] = quote(str(job.pair.copy_id))
+    held = Status.HELD in (status_of(original), status_of(copy))
+    if not held and original.is_true(attr.HOLD_COPIED):
+        values[attr.HOLD_COPIED] = "false"
+    return _due(job.state, values)
+
+
+def outdated_users_values(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
+    """What the job itself or a hook may have put in the copy."""
+    names = set(filter(job.settings.chirp_attributes.match, copy.entries))
+    names.update(name.lower() for name in job.hook_set.attrs_to_copy)
+    allowed = set(filter(attr.user_may_set, names - _ALWAYS))
+    return _due(job.state, _differing(original, copy, allowed))
+
+
+def inherited_policy(original: Ad) -> Values:
+    """A copy inherits its original's periodic expressions, so a user's edit must reach both."""
+    found = {name: value for name in _PERIODIC if (value := original.get(name))}
+    # A hold or a removal that is added later works on the original, but a release needs the copy.
+    return {"PeriodicRelease": UNDEFINED, **found}
+
+
+def policy_to_pass_on(state: State, original: Ad, copy: Ad) -> Values:
+    """An expression that a route or the copy's schedd has changed is left as it is."""
+    return {
+        name: new
+        for name, old in (state.inherited.items() if isinstance(state, Paired) else ())
+        if (new := original.get(name) or UNDEFINED) != old
+        and canonical(copy.get(name) or UNDEFINED) == canonical(old or UNDEFINED)
+    }
+
+
+def _due(state: State, values: dict[str, str]) -> dict[str, str]:
+    altered = state.altered if isinstance(state, Paired) else {}
+    due = [(name, value) for name, value in values.items() if altered.get(name) != value]
+    return dict(due[:_MOST_AT_ONCE])
+
+
+def _differing(original: Ad, copy: Ad, keys: set[str]) -> dict[str, str]:
+    entries = (copy.entries.get(key) for key in keys)
+    return {
+        name: value
+        for name, value in filter(None, entries)
+        # The schedd rounds some sizes as they are set, and keeps what it was given as X_RAW.
+        if value != original.get(name) and value not in (UNDEFINED, original.get(f"{name}_RAW"))
+    }

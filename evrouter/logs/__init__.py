@@ -1,1 +1,0 @@
-"""The tailer and its two parsers."""

@@ -1,1 +1,0 @@
-"""The lifecycle of an original and its routed copy. No I/O."""

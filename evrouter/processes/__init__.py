@@ -1,1 +1,0 @@
-"""Child processes that run as other accounts and never outlive the daemon."""

@@ -1,0 +1,81 @@
+"""Bytes of `job_queue.log` in, committed changes out."""
+
+from evrouter.classad.ad import decode
+from evrouter.classad.attributes import SECRET_LINES
+from evrouter.errors import EvrouterError
+
+MAX_RECORD = 64 << 20
+
+# By the log's key (`12.0` is a job, `012.-1` its cluster): None for an ad that was destroyed,
+# else a line `Name value` for each attribute set and a line `Name` for each one deleted.
+Changes = dict[str, str | None]
+
+
+class DamagedLogError(EvrouterError):
+    """A record cannot be read, so nothing after it can be trusted."""
+
+
+class QueueLogParser:
+    def __init__(self) -> None:
+        self._partial_line = bytearray()
+        self._transaction: Changes | None = None
+
+    def feed(self, data: bytes) -> Changes:
+        lines, newline, rest = data.rpartition(b"\n")
+        if not newline:
+            self._partial_line += rest
+            if len(self._partial_line) > MAX_RECORD:
+                raise DamagedLogError(f"a record is longer than {MAX_RECORD >> 20} MB")
+            return {}
+        text = decode(bytes(self._partial_line) + lines)
+        self._partial_line = bytearray(rest)
+        return self._parse(text.split("\n"))
+
+    def _parse(self, lines: list[str]) -> Changes:
+        committed: Changes = {}
+        target = committed if self._transaction is None else self._transaction
+        # A job's records come in a run. Joining a run once keeps a large ad linear.
+        run_key, run = "", list[str]()
+        for line in lines:
+            parts = line.split(" ", 2)
+            operation = parts[0]
+            sets = operation in ("103", "104") and len(parts) == 3
+            if run and not (sets and parts[1] == run_key):
+                _append(target, run_key, "\n".join(run) + "\n")
+                run = []
+            if sets:
+                if not parts[2].startswith(SECRET_LINES):
+                    run_key = parts[1]
+                    run.append(parts[2] if operation == "103" else parts[2].rstrip())
+            elif operation == "101" and len(parts) > 1:
+                target.setdefault(parts[1], "")
+            elif operation == "102" and len(parts) > 1:
+                target[parts[1]] = None
+            elif operation == "105":
+                target = self._transaction = {}
+            elif operation == "106":
+                committed = target = _commit(committed, self._transaction)
+                self._transaction = None
+            elif operation != "107":
+                # The record itself may hold a secret.
+                raise DamagedLogError("a record is of no known kind")
+        if run:
+            _append(target, run_key, "\n".join(run) + "\n")
+        return committed
+
+
+def _append(changes: Changes, key: str, lines: str) -> None:
+    earlier = changes.get(key, "")
+    if earlier is not None:
+        changes[key] = earlier + lines
+
+
+def _commit(committed: Changes, transaction: Changes | None) -> Changes:
+    if not committed or not transaction:
+        return transaction or committed
+    for key, lines in transaction.items():
+        if lines is None:
+            committed[key] = None
+        else:
+            _append(committed, key, lines)
+    return committed

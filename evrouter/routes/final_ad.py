@@ -1,0 +1,180 @@
+"""What is written for a route's result: a copy to submit, or an edit of the job itself."""
+
+import hashlib
+from typing import NamedTuple
+
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import UNDEFINED, Ad, encode, quote
+from evrouter.classad.edit import Edit, Values, unchanged
+from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.job import JobId, Status, owner_of, status_of
+from evrouter.classad.parsing import canonical, excerpt
+from evrouter.config.hooks import HookType
+from evrouter.config.macro_functions import split_list
+from evrouter.config.settings import Settings
+from evrouter.errors import EvrouterError
+from evrouter.routes.configuration import Context
+from evrouter.routes.language.interpreter import Change
+from evrouter.routes.rewrite import routed_ad
+from evrouter.routes.route import Route
+
+# What a schedd sets for itself. In a copy these would be refused, or be about the original.
+_SCHEDD_OWNED = """
+    ClusterId ProcId User OsUser GlobalJobId ServerTime TotalSubmitProcs JobPreparingTasks JobSetId
+    InitialJobStatus JobFinishedHookDone JobAbortEventLogged JobMaterializeDigestFile
+    JobMaterializeItemsFile JobMaterializeItemCount JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaterializeNextProcId JobMaterializeNextRow JobMaterializePaused JobMaterializePauseReason
+    JobMaterializeStepSize JobMaterializeDate JobMaterializeConstraint x509UserProxySubject
+    x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
+    x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
+    AuthTokenProject
+""".split()  # noqa: SIM905
+# In another schedd the same ids are other people's jobs, and these would tie the copy to them.
+_ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
+_SPOOLING = {"JobStatus": "5", "HoldReason": '"Spooling input data files"', "HoldReasonCode": "16"}
+_ORIGINALS_OWN = (attr.CLAIMANT, attr.FINALIZED, attr.FAILURES, attr.RETRY_AFTER, attr.REASON)
+
+
+class Translation(NamedTuple):
+    given: Ad  # to the translate hook
+    printed: Ad
+
+
+class Copy(NamedTuple):
+    routed: Ad  # as the route left it
+    ad: Ad  # as it is submitted
+    sandboxed: bool
+    shared_proxy: str | None
+
+
+class InPlace(NamedTuple):
+    routed: Ad
+    edit: Edit
+
+
+class Failure(NamedTuple):
+    reason: str
+
+
+def new_copy(
+    job: JobId,
+    original: Ad,
+    route: Route,
+    translation: Translation | None,
+    context: Context,
+    changes: list[Change] | None,
+) -> Copy:
+    """Raises EvrouterError."""
+    settings, table, evaluator, now = context
+    sandboxed = evaluator.holds(route.should_be_sandboxed, original)
+    given = translation.printed if translation else before_claim(original)
+    routed = routed_ad(table, route, job, given, evaluator, sandboxed=sandboxed, trace=changes)
+    if why := forged_owner(original, routed):
+        raise EvrouterError(why)
+    ad = routed.with_values(_SPOOLING if sandboxed else {})
+    if settings.destination != settings.source:
+        ad.discard(*_ABOUT_OTHER_JOBS)
+    ad.discard(*_SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
+    ad["Owner"] = quote(owner_of(original))
+    ad["QDate"] = ad["EnteredCurrentStatus"] = str(int(now))
+    if status_of(ad) != Status.HELD:
+        ad["JobStatus"] = str(Status.IDLE)
+    ad[attr.ROUTING_ID] = quote(routing_id(original))
+    has_cleanup = HookType.CLEANUP in settings.hooks.of_job(original, evaluator).hooks
+    ad[attr.LEAVE_IN_QUEUE] = attr.UNTIL_CLEANED_UP if has_cleanup else attr.UNTIL_FINALIZED
+    if tokens := _token_files(original, route, context):
+        listed = ad.string("TransferInput")
+        ad["TransferInput"] = quote(",".join([*tokens, listed] if listed else tokens))
+    if (size := ad.size) > settings.max_ad_bytes:
+        raise EvrouterError(f"the copy's ad has {size} bytes, past EVROUTER_MAX_AD_SIZE")
+    return Copy(routed, ad, sandboxed, _shared_proxy(original, route, evaluator, sandboxed))
+
+
+def edited_job(
+    job: JobId,
+    original: Ad,
+    route: Route,
+    translation: Translation | None,
+    context: Context,
+    changes: list[Change] | None,
+) -> InPlace:
+    """Raises EvrouterError. Only what differs is written, so a user's edit meanwhile stays."""
+    before, given = translation or (original, original)
+    after = routed_ad(
+        context.table, route, job, given, context.evaluator, in_place=True, trace=changes
+    )
+    if why := forged_owner(before, after):
+        raise EvrouterError(why)
+    values = difference(before, after)
+    if translation:
+        values = {name: value for name, value in values.items() if attr.user_may_set(name)}
+    if fixed := [name for name in values if name.lower() in attr.IMMUTABLE]:
+        raise EvrouterError(f"{fixed[0]} cannot be changed in place")
+    edit = Edit(job, values, unchanged(original, *values), as_owner=translation is not None)
+    return InPlace(after, edit)
+
+
+def difference(before: Ad, after: Ad) -> Values:
+    values: Values = {
+        name: value
+        for name, value in after.items()
+        if (old := before.get(name)) != value and (old is None or canonical(old) != value)
+    }
+    # A job cannot lose an attribute of its cluster: the schedd makes it undefined instead.
+    gone = (name for name, value in before.items() if name not in after and value != UNDEFINED)
+    return values | dict.fromkeys(gone)
+
+
+def forged_owner(given: Ad, made: Ad) -> str | None:
+    """The reason to refuse what a route or a hook has made, if it names another owner."""
+    for name in ("Owner", "User"):
+        if made.is_defined(name) and made.get(name) != given.get(name):
+            return f"it sets {name} to {excerpt(made.get(name) or '')}, and a job keeps its owner"
+    return None
+
+
+def routing_id(original: Ad) -> str:
+    """The same for every try at one copy, and new for the job's next copy."""
+    identity = f"{original.get('GlobalJobId')} {original.get(attr.ROUTED_TO)}"
+    return hashlib.sha256(encode(identity)).hexdigest()[:24]
+
+
+def before_claim(original: Ad) -> Ad:
+    """Routes and translate hooks see the job without the claim, as under the stock router."""
+    ad = original.copy()
+    ad.discard(attr.MANAGED, attr.MANAGER, attr.CLAIMANT)
+    return ad
+
+
+def submitter(original: Ad, account: str, settings: Settings) -> str:
+    """Whom the copy is submitted for. A second schedd adds its own domain to a bare name."""
+    owner, user = owner_of(original), original.string("User")
+    if user is None:
+        return owner
+    # A user of another domain must not become a local namesake, unless they run as that account.
+    is_local = account == owner or user == f"{owner}@{settings.uid_domain}"
+    return owner if is_local and settings.destination != settings.source else user
+
+
+def _shared_proxy(original: Ad, route: Route, evaluator: Evaluator, sandboxed: bool) -> str | None:
+    if not evaluator.holds(route.use_shared_proxy, original):
+        return None
+    path = route.shared_proxy and evaluator.scalar(route.shared_proxy, original)
+    if not isinstance(path, str):
+        raise EvrouterError("UseSharedX509UserProxy holds, but SharedX509UserProxy is no path")
+    if not sandboxed:
+        raise EvrouterError("UseSharedX509UserProxy holds, but JobShouldBeSandboxed does not")
+    return path
+
+
+def _token_files(original: Ad, route: Route, context: Context) -> list[str]:
+    names = context.settings.default_tokens
+    if route.send_idtokens is not None:
+        value = context.evaluator.scalar(route.send_idtokens, original)
+        if not isinstance(value, str) and route.send_idtokens.text.lower() != "undefined":
+            raise EvrouterError("SendIDTokens is not a string")
+        names = tuple(split_list(value if isinstance(value, str) else None))
+    paths = {token.name.lower(): str(token.path) for token in context.settings.tokens}
+    if unknown := [name for name in names if name.lower() not in paths]:
+        raise EvrouterError(f"JOB_ROUTER_CREATE_IDTOKEN_NAMES does not list {unknown[0]}")
+    return [paths[name.lower()] for name in names]

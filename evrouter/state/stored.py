@@ -1,0 +1,96 @@
+"""All that the daemon keeps in its state folder. Routing goes on without any of it."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from evrouter.classad.job import JobId
+from evrouter.routes.configuration import Configuration
+from evrouter.routes.limits import Pause
+from evrouter.state.folder import StateFile, StateFolder, StateFolderError, Versioned
+from evrouter.state.history import FILE_NAME, History
+from evrouter.workers.accounts import admin_uids
+
+# The list of copies is written whole, so it waits a little, and takes a small share of the time.
+_GATHER, _SHORTEST_REST, _SHARE = 0.2, 2, 0.01
+
+
+class Link(msgspec.Struct, array_like=True, gc=False):
+    """The ads say the same, but users can edit those while the router is stopped."""
+
+    copy: JobId
+    submitted: int | None  # the copy's QDate, which tells it from a later job with the same id
+    original: JobId
+    route: str
+
+
+class _Pauses(Versioned):
+    paused: dict[str, Pause]
+
+
+class _Copies(Versioned):
+    router: str
+    links: list[Link]
+
+
+class Stored:
+    def __init__(self, configuration: Configuration, *, read_only: bool) -> None:
+        """With `read_only`, nothing is created, locked or written, and there is no history."""
+        self._router = configuration.settings.name
+        self.paused: dict[str, Pause] = {}  # by lower-case route name
+        self.links: list[Link] = []  # as an earlier process left them
+        self.folder: StateFolder | None = None
+        self.history: History | None = None
+        self._problem: str | None = None
+        self._files: tuple[StateFile[_Pauses], StateFile[_Copies]] | None = None
+        try:
+            self._open(configuration, read_only)
+        except StateFolderError as error:
+            self._problem = f"{error}, so there is no history and no command gets an answer"
+
+    def problems(self) -> list[str]:
+        parts: list[StateFile[Any] | History | None] = [*(self._files or ()), self.history]
+        return list(filter(None, [self._problem, *(part.problem for part in parts if part)]))
+
+    async def save_pauses(self) -> str | None:
+        """Returns why that failed, if it did."""
+        return await self._files[0].save(_Pauses(1, self.paused)) if self._files else self._problem
+
+    async def save_links(self, links: list[Link]) -> str | None:
+        return await self._files[1].save(_Copies(1, self._router, links)) if self._files else None
+
+    async def keep_links(self, links: Callable[[], list[Link]], outdated: asyncio.Event) -> None:
+        """Call once all pairs are adopted. Until then, the file knows more than the router."""
+        while True:
+            await outdated.wait()
+            await asyncio.sleep(_GATHER)
+            outdated.clear()
+            started = time.monotonic()
+            if await self.save_links(links()):
+                outdated.set()
+            await asyncio.sleep(max((time.monotonic() - started) / _SHARE, _SHORTEST_REST))
+
+    def _open(self, configuration: Configuration, read_only: bool) -> None:
+        path, admins = configuration.settings.state_dir, admin_uids(configuration.table.config)
+        if read_only and not os.path.lexists(path):
+            return
+        folder = StateFolder(path, admins, create=not read_only)
+        pauses = StateFile(folder, "pauses.json", _Pauses, 1, 0o644)
+        copies = StateFile(folder, "copies.json", _Copies, 1, 0o600)
+        if content := pauses.load("no route was paused at the start"):
+            self.paused = {route.lower(): pause for route, pause in content.paused.items()}
+        if not read_only:
+            folder.lock()
+            self.folder = folder
+            self.history = History(
+                folder.file(FILE_NAME), lambda: configuration.settings.history_bytes
+            )
+        self._files = (pauses, copies)
+        if (known := copies.load("pairs were adopted by their ads alone")) and (
+            known.router == self._router
+        ):
+            self.links = known.links

@@ -1,1 +1,0 @@
-"""What the router knows of a schedd's queue, kept current from its logs or by queries."""

@@ -1,0 +1,1 @@
+"""Child processes: workers and programs, under other accounts too."""
