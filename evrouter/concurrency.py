@@ -3,6 +3,7 @@
 import asyncio
 import bisect
 import logging
+import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import (
@@ -14,6 +15,7 @@ from collections.abc import (
     Iterable,
     Sequence,
 )
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -21,6 +23,7 @@ Result = TypeVar("Result")
 Key = TypeVar("Key", bound=tuple[Any, ...])
 
 _LONGEST_REST = 0.5
+_LEAST_SHARE = 25  # of a batch: a schedd takes one owner's jobs fastest together
 
 
 class Batcher(Generic[Item, Result]):
@@ -38,20 +41,32 @@ class Batcher(Generic[Item, Result]):
     ) -> None:
         self._handle, self._limit, self._rest = handle, limit, rest
         self._size = limit
-        self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
+        self._waiting: OrderedDict[str, deque[tuple[Item, asyncio.Future[Result]]]] = OrderedDict()
         self._runner: asyncio.Task[None] | None = None
 
-    def __call__(self, item: Item) -> asyncio.Future[Result]:
+    def __call__(self, item: Item, owner: str = "") -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, future))
+        if owner not in self._waiting:
+            self._waiting[owner] = deque()
+        self._waiting[owner].append((item, future))
         if self._runner is None:
             self._runner = asyncio.create_task(self._run())
         return future
 
+    def _next_batch(self) -> list[tuple[Item, asyncio.Future[Result]]]:
+        """Owners take turns."""
+        batch: list[tuple[Item, asyncio.Future[Result]]] = []
+        while self._waiting and (room := self._size - len(batch)):
+            owner, waiting = self._waiting.popitem(last=False)
+            share = min(max(room // (len(self._waiting) + 1), _LEAST_SHARE), room, len(waiting))
+            batch += [each for _ in range(share) if not (each := waiting.popleft())[1].done()]
+            if waiting:
+                self._waiting[owner] = waiting
+        return batch
+
     async def _run(self) -> None:
         while self._waiting:
-            taken = (self._waiting.popleft() for _ in range(min(self._size, len(self._waiting))))
-            batch = [(item, future) for item, future in taken if not future.done()]
+            batch = self._next_batch()
             started = time.monotonic()
             try:
                 results = await self._handle([item for item, _ in batch]) if batch else []
@@ -176,3 +191,18 @@ class FairQueue(Generic[Key]):
         owner = next(iter(self._keys))
         self._keys.move_to_end(owner)
         return self._keys[owner][0]
+
+
+def in_own_thread(function: Callable[[], Result]) -> asyncio.Future[Result]:
+    """For a call that may hang. It takes no thread that others need, and does not delay an exit."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)

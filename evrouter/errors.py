@@ -19,3 +19,7 @@ class CallError(EvrouterError):
 
 class DeniedError(CallError):
     """A schedd does not accept the daemon's credentials."""
+
+
+class NotConnectedError(CallError):
+    """No connection to a schedd was made, so the call has had no effect."""

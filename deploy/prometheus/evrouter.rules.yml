@@ -115,6 +115,17 @@ groups:
             {{ $labels.schedd }}, and is slower.
           runbook: docs/runbook.md#evrouterlogunusable
 
+      - alert: EvrouterBacklog
+        expr: evrouter_workqueue_backlog_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: evrouter cannot keep up with the queue.
+          description: >-
+            {{ $labels.instance }} has had jobs to look at for {{ $value | humanizeDuration }}
+            without a break.
+          runbook: docs/runbook.md#evrouterbacklog
+
       - alert: EvrouterStuckPairs
         expr: evrouter_stuck_pairs > 0
         for: 5m

@@ -208,6 +208,26 @@ tests:
     alert_rule_test:
       - {alertname: EvrouterLogUnusable, eval_time: 16m, exp_alerts: []}
 
+  - name: EvrouterBacklog fires when the work never ends
+    interval: 1m
+    input_series:
+      - series: 'evrouter_workqueue_backlog_seconds{instance="ap"}'
+        values: 0+60x10
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterBacklog", alertstate="firing"})'
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{instance="ap"}', value: 1}
+
+  - name: EvrouterBacklog is quiet after a long burst
+    interval: 1m
+    input_series:
+      - series: 'evrouter_workqueue_backlog_seconds{instance="ap"}'
+        values: 0 60 120 180 0x10
+    alert_rule_test:
+      - {alertname: EvrouterBacklog, eval_time: 8m, exp_alerts: []}
+
   - name: EvrouterStuckPairs fires when a job stays stuck
     interval: 1m
     input_series:

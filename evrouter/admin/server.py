@@ -12,13 +12,14 @@ import struct
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from evrouter.admin import protocol
 from evrouter.admin.protocol import CommandError, ExitCode, Report, Request
-from evrouter.concurrency import Tasks
+from evrouter.concurrency import Tasks, in_own_thread
 from evrouter.errors import EvrouterError
 
 
@@ -102,7 +103,9 @@ class Server:
         try:
             request = await _read_request(reader)
             async with asyncio.timeout(protocol.SECONDS_TO_ANSWER):
-                caller = Caller(await asyncio.to_thread(account_name, uid), uid in self._admins)
+                caller = Caller(
+                    await in_own_thread(partial(account_name, uid)), uid in self._admins
+                )
                 await self._reply(request, caller, writer)
         except TimeoutError:
             _refuse(writer, ExitCode.UNAVAILABLE, "the request took too long")

@@ -1,7 +1,8 @@
 """A ClassAd whose values stay text, so that what routing does not touch is copied exactly."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Self
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 UNDEFINED = "undefined"
 
@@ -45,9 +46,10 @@ class Ad:
     UTF-8 are carried as surrogate escapes.
     """
 
-    __slots__ = ("entries",)
+    __slots__ = ("_size", "entries")
 
-    def __init__(self, entries: dict[str, tuple[str, str]] | None = None) -> None:
+    def __init__(self, entries: dict[str, tuple[str, str]] | None = None, size: int = 0) -> None:
+        self._size = size
         # Lower-case name -> (name as written, value).
         self.entries = {} if entries is None else entries
 
@@ -62,7 +64,7 @@ class Ad:
 
     def __setitem__(self, name: str, value: str) -> None:
         """Set a value. As in HTCondor, an existing attribute keeps its spelling."""
-        key = name.lower()
+        key, self._size = name.lower(), 0
         old = self.entries.get(key)
         self.entries[key] = (old[0] if old else name, value)
 
@@ -84,13 +86,8 @@ class Ad:
 
     @property
     def size(self) -> int:
-        """The length of its values, and a little for each name."""
-        return sum([len(value) for _, value in self.entries.values()]) + 16 * len(self.entries)
-
-    @property
-    def fingerprint(self) -> int:
-        """Differs once the ad has changed. It holds in this process and its forks."""
-        return hash(frozenset(self.entries.values()))
+        """About the length of its text."""
+        return self._size or sum([len(name) + len(value) for name, value in self.entries.values()])
 
     def items(self) -> Iterator[tuple[str, str]]:
         return iter(self.entries.values())
@@ -106,13 +103,15 @@ class Ad:
 
     def string(self, name: str) -> str | None:
         """The attribute's text if it is a string literal."""
-        value = self.get(name)
-        return unquote(value) if value else None
+        entry = self.entries.get(name.lower())
+        return unquote(entry[1]) if entry else None
 
     def integer(self, name: str) -> int | None:
         """The attribute's number if it is an integer literal."""
+        if (entry := self.entries.get(name.lower())) is None:
+            return None
         try:
-            number = int(self.get(name) or "")
+            number = int(entry[1])
         except ValueError:
             return None
         return number if number.bit_length() < 64 else None
@@ -127,3 +126,23 @@ class Ad:
     def long_form(self) -> str:
         """One `Name = value` a line."""
         return "".join([f"{name} = {value}\n" for name, value in self.entries.values()])
+
+
+class Fingerprint(NamedTuple):
+    """Of some of an ad's values. It holds in one process and its forks."""
+
+    keys: tuple[str, ...] = ()
+    digest: int = hash(())
+
+    @classmethod
+    def of(cls, ad: Ad, keys: Iterable[str]) -> Self:
+        keys = _shared(tuple(keys))
+        return cls(keys, hash(tuple(map(ad.entries.get, keys))))
+
+    def fits(self, ad: Ad) -> bool:
+        return self.digest == hash(tuple(map(ad.entries.get, self.keys)))
+
+
+@lru_cache(maxsize=256)
+def _shared(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return keys

@@ -4,7 +4,7 @@ Nothing interrupts the library, and a user can write an expression that takes it
 makes an evaluator says how it is to treat an expression that is not surely quick.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from evrouter.classad import library, syntax
 from evrouter.classad.ad import Ad
@@ -15,6 +15,8 @@ from evrouter.classad.value import TOO_COSTLY, UNDEFINED_VALUE, Scalar, Value, v
 
 # Takes an expression and the attributes that it can reach, both in the native syntax.
 Evaluate = Callable[[str, str], Value]
+# Jobs choose the names, so their memory is bounded.
+_MOST_NAMES, _LONGEST_NAME = 50_000, 100
 
 
 class NotQuickError(Exception):
@@ -26,12 +28,15 @@ class Evaluator:
         """With None, an expression that is not surely quick raises NotQuickError."""
         self._costly = costly
         self.values: Results[Value] = Results(4 << 20)
+        # Every attribute that has had a say in a result, in lower case.
+        self.names_read: set[str] = set()
         self._varying: Results[bool] = Results(2 << 20)
 
     def admit(self, *ads: Ad | None) -> None:
         """Raises NotQuickError for an ad so large that even parsing its values could take long."""
-        if self._costly is None and any(ad and ad.size > QUICK_TEXT for ad in ads):
-            raise NotQuickError
+        for ad in ads:
+            if ad is not None and self._costly is None and ad.size > QUICK_TEXT:
+                raise NotQuickError
 
     def scalar(self, expression: Expression, ad: Ad) -> Scalar:
         """The value, or None for undefined, error, a list or an ad."""
@@ -42,6 +47,7 @@ class Evaluator:
 
     def value(self, expression: Expression, ad: Ad) -> Value:
         if expression.attribute:
+            self.names_read.add(expression.attribute)
             entry = ad.entries.get(expression.attribute)
             if literal := value_of_literal(entry[1]) if entry else UNDEFINED_VALUE:
                 return literal
@@ -52,22 +58,33 @@ class Evaluator:
         if evaluate is None:
             raise NotQuickError
         reach = reach_of(mentions, ad)
+        self.note_read(reach.names)
         value = evaluate(native, _members(ad, reach))
         if not (reach.varies or reach.whole_ad or reach.external or value is TOO_COSTLY):
             self.values.remember(native, reach, ad, value, 2 * len(value.text))
         return value
 
     def varies_with_time(self, expression: Expression, ad: Ad) -> bool:
-        """Whether the value can change while the ad does not. `eval()` is taken to do so."""
+        """Whether the value can change while the ad does not. One that can read any attribute,
+        as `eval()` can, is taken to do so.
+        """
         native, mentions = expression.evaluated, expression.mentions
-        if mentions.varies:
+        if mentions.varies or mentions.whole_ad:
             return True
         if (known := self._varying.get(native, mentions, ad)) is not None:
             return known
         reach = reach_of(mentions, ad)
+        self.note_read(reach.names)
         if not reach.whole_ad:
             self._varying.remember(native, reach, ad, reach.varies, 0)
-        return reach.varies
+        return reach.varies or reach.whole_ad
+
+    def note_read(self, names: Iterable[str]) -> None:
+        if len(self.names_read) < _MOST_NAMES:
+            self.names_read.update(name[:_LONGEST_NAME] for name in names)
+
+    def may_have_read(self, name: str) -> bool:
+        return name[:_LONGEST_NAME] in self.names_read or len(self.names_read) >= _MOST_NAMES
 
 
 def constant(expression: Expression) -> Scalar:

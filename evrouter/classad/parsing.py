@@ -1,5 +1,6 @@
 """Whether text is a ClassAd expression or a whole ad, and how HTCondor would print it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from evrouter.classad import library, syntax
@@ -27,10 +28,14 @@ def parse(text: str, long_form: bool = True) -> Parsed | None:
     try:
         return _parsed[key]
     except KeyError:
-        native, parsed = syntax.to_native(text, long_form=long_form), None
-        if (printed := library.in_long_form(native)) is not None:
-            parsed = Parsed(native, printed, syntax.mentions(native))
-        return _parsed.remember(key, parsed, 4 * len(text))
+        return _parsed.remember(key, _parse(text, long_form), 4 * len(text))
+
+
+@lru_cache(maxsize=4)  # for text that is too long for the other cache
+def _parse(text: str, long_form: bool) -> Parsed | None:
+    native = syntax.to_native(text, long_form=long_form)
+    printed = library.in_long_form(native)
+    return None if printed is None else Parsed(native, printed, syntax.mentions(native))
 
 
 def is_valid(text: str) -> bool:

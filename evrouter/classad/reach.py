@@ -75,12 +75,13 @@ class Results(Generic[Result]):
         self._cache: BoundedCache[tuple[object, ...], Result | _Further] = BoundedCache(budget)
 
     def entries(self) -> list[Known]:
-        return list(self._cache.items())
+        """Those of a usual size."""
+        return [entry for entry in self._cache.items() if _size(entry[0]) < QUICK_TEXT]
 
     def learn(self, entries: list[Known]) -> None:
         """Take over what another process has worked out."""
         for key, result in entries:
-            self._cache.remember(key, result, len(repr(key)) + 200 * len(key))
+            self._cache.remember(key, result, _size(key))
 
     def get(self, native: str, mentions: syntax.Mentions, ad: Ad) -> Result | None:
         lookup = ad.entries.get
@@ -99,3 +100,7 @@ class Results(Generic[Result]):
             key += entries
             size += sum([len(entry[1]) + 200 if entry else 8 for entry in entries])
             self._cache.remember(key, _Further(following) if following else result, size)
+
+
+def _size(key: tuple[Any, ...]) -> int:
+    return sum([len(entry[1]) + 200 for entry in key[1:] if entry])

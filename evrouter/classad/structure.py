@@ -10,6 +10,15 @@ _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _INFIX = frozenset(
     {*"+-*/%<>&|^.[", "==", "!=", "<=", ">=", "=?=", "=!=", "&&", "||", "is", "isnt"}
 )
+_SPELT = {"is": "=?=", "isnt": "=!="}
+# How tightly each binary operator binds. The conditional operators are at 0.
+_LEVEL = {
+    operator: level
+    for level, operators in enumerate(
+        ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "+ -", "* / %"), 1
+    )
+    for operator in operators.split()
+}
 
 
 class Reference(NamedTuple):
@@ -102,3 +111,33 @@ def clauses(native: str) -> list[str]:
         else:
             found.append(text)
     return found
+
+
+def outermost(native: str) -> tuple[str, list[str]]:
+    """The operator or lower-case function that is applied last, and its operands.
+
+    It is "" for text that has no such parts, and "(" for parentheses.
+    """
+    text = TOKEN.sub(lambda token: _SPELT.get(token[0].lower(), token[0]), native).strip()
+    found, binary, end_of_last = list(outer_operators(text)), [], 0
+    for index, (operator, start, end) in enumerate(found):
+        follows_operand = text[end_of_last:start].strip() or (
+            index and found[index - 1][0] in ")]}"
+        )
+        if operator[0] == "?" or operator == ":" or (operator in _LEVEL and follows_operand):
+            binary.append((_LEVEL.get(operator, 0), start, end, operator))
+        end_of_last = end
+    if binary:
+        lowest = [each for each in binary if each[0] == min(binary)[0]]
+        # Arithmetic and comparisons group to the left.
+        lowest = lowest[-1:] if lowest[0][0] > _LEVEL["&&"] else lowest
+        edges = [0, *(edge for each in lowest for edge in each[1:3]), len(text)]
+        return lowest[0][3], [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+    if found and found[0][1] == 0 and found[0][0] in "!-+":
+        return found[0][0], [text[1:]]
+    if [each[0] for each in found] == ["(", ")"] and text.endswith(")"):
+        name, inner = text[: found[0][1]].strip().lower(), text[found[0][2] : -1]
+        return (name, split(inner, ",") if inner.strip() else []) if name else ("(", [inner])
+    if [each[0] for each in found] == ["."] and text[: found[0][1]].strip().lower() == "my":
+        return "(", [text[found[0][2] :]]
+    return "", []

@@ -59,7 +59,7 @@ _OPERATOR = re.compile(
     re.ASCII | re.DOTALL,
 )
 
-_ALWAYS_VARYING = frozenset({"time", "currenttime", "daytime", "random", "eval"})
+ALWAYS_VARYING = frozenset({"time", "currenttime", "daytime", "random", "eval"})
 _VARYING_WITHOUT_ARGUMENTS = frozenset({"formattime", "abstime", "splittime"})
 
 # With these alone, time and memory grow no faster than the text. Lists, nested ads, patterns and
@@ -67,7 +67,8 @@ _VARYING_WITHOUT_ARGUMENTS = frozenset({"formattime", "abstime", "splittime"})
 PLAIN_FUNCTIONS = frozenset(
     """
     bool ceiling floor ifthenelse int isboolean iserror isinteger isreal isstring isundefined
-    quantize random real round size strcat strcmp stricmp string substr time tolower toupper
+    quantize random real round size strcat strcmp stricmp string stringlistimember stringlistmember
+    stringlistsize substr time tolower toupper
     """.split()  # noqa: SIM905
 )
 
@@ -163,7 +164,7 @@ def mentions(native: str) -> Mentions:
             intricate |= name not in PLAIN_FUNCTIONS
             whole_ad |= name == "eval"
             external |= name == "userhome"
-            varies |= name in _ALWAYS_VARYING
+            varies |= name in ALWAYS_VARYING
             varies |= after != "(" and name in _VARYING_WITHOUT_ARGUMENTS
         elif name in SCOPES:
             whole_ad |= after != "."

@@ -21,6 +21,7 @@ class Value(NamedTuple):
         return bool(self.scalar) and not isinstance(self.scalar, str)
 
 
+TRUE = Value(True, "true", "true")
 ERROR = Value(None, "error", "error")
 UNDEFINED_VALUE = Value(None, "undefined", "undefined")
 # An `error` that is known by its identity: the evaluation was stopped, so nobody knows the value.
@@ -28,7 +29,7 @@ TOO_COSTLY = Value(None, "error", "error")
 WHY_TOO_COSTLY = "it takes too much time or memory to evaluate"
 
 _CONSTANTS = {
-    "true": Value(True, "true", "true"),
+    "true": TRUE,
     "false": Value(False, "false", "false"),
     "undefined": UNDEFINED_VALUE,
     "error": ERROR,

@@ -1,5 +1,6 @@
 """The hook sets that a site configures, one for each keyword."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -62,6 +63,11 @@ class HookSets:
         keyword = evaluator.scalar(_HOOK_KEYWORD, ad) if self.by_keyword else None
         chosen = keyword if isinstance(keyword, str) else self.default_keyword
         return self.by_keyword.get((chosen or "").lower(), NO_HOOKS)
+
+    @functools.cached_property
+    def copied_attributes(self) -> set[str]:
+        """Of every keyword, in lower case."""
+        return {name.lower() for each in self.by_keyword.values() for name in each.attrs_to_copy}
 
     def all_hooks(self) -> list[Hook]:
         return [hook for each in self.by_keyword.values() for hook in each.hooks.values()]

@@ -15,7 +15,7 @@ from evrouter.config.tokens import Token, read_tokens
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
-_OF_A_CLAIM = ("managed", "managedmanager", "routedtojobid")
+_OF_A_CLAIM = ("managed", "managedmanager", "routedtojobid", "completiondate")
 
 
 class Locking(NamedTuple):

@@ -1,24 +1,28 @@
-"""Full garbage collections stall the loop, so they are made only while memory grows."""
+"""Collect garbage without stalling the loop, however many jobs there are."""
 
 import asyncio
 import gc
 import sys
 import time
 
-_GROWTH = 1.05
-_SHARE_OF_TIME = 0.001
-_SHORTEST_INTERVAL = 10
+_INTERVAL = 1
+_BETWEEN_FULL_COLLECTIONS = 3600
 
 
-async def collect_garbage() -> None:
-    # Left to itself, Python makes them most often in a burst, when they cost most.
-    gc.set_threshold(2000, 3, 2**31 - 1)
-    least = sys.getallocatedblocks()
+async def collect_garbage(is_busy: asyncio.Event) -> None:
+    """What survives a second is left out of later collections, until memory has doubled."""
+    gc.set_threshold(20_000, 3, 2**31 - 1)
+    least, last_full = sys.getallocatedblocks(), time.monotonic()
     while True:
-        started, blocks = time.thread_time(), sys.getallocatedblocks()
-        if blocks > _GROWTH * least:
+        await is_busy.wait()
+        await asyncio.sleep(_INTERVAL)
+        if any(gc.get_count()[1:]):
             gc.collect()
-            least = sys.getallocatedblocks()
-        least = min(least, blocks)
-        spent = time.thread_time() - started
-        await asyncio.sleep(max(spent / _SHARE_OF_TIME, _SHORTEST_INTERVAL))
+            gc.freeze()
+        if time.monotonic() > last_full + _BETWEEN_FULL_COLLECTIONS:
+            if sys.getallocatedblocks() > 2 * least:
+                gc.unfreeze()
+                gc.collect()
+                gc.freeze()
+                least = sys.getallocatedblocks()
+            least, last_full = min(least, sys.getallocatedblocks()), time.monotonic()

@@ -31,6 +31,8 @@ _GAUGES = {
     "log_usable": ("0 if a configured log is unusable.", "schedd", "log"),
     "schedd_up": ("0 if the last contact failed.", "schedd"),
     "workqueue_depth": ("Jobs that wait to be looked at.",),
+    "workqueue_backlog_seconds": ("For how long jobs have waited for a look, without a break.",),
+    "timers": ("Moments and expressions for which the clock is watched.",),
     "workqueue_in_progress": ("Jobs with a step under way.",),
     "invalid_routes": ("Listed routes that could not be loaded.",),
     "hidden_routes": ("Routes whose jobs an earlier route takes.",),
@@ -91,6 +93,8 @@ class Gauges(Collector):
                 yield "log_usable", lag is not None, schedd.name, log
         yield "stuck_pairs", len(router.stuck)
         yield "workqueue_depth", router.jobs_due
+        yield "workqueue_backlog_seconds", router.backlog_seconds
+        yield "timers", router.timers
         yield "workqueue_in_progress", router.steps_under_way
         yield "invalid_routes", len(router.table.problems)
         yield "hidden_routes", len(self._configuration.hidden_routes)

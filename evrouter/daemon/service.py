@@ -38,8 +38,9 @@ from evrouter.workers.spawner import Spawner
 
 log = logging.getLogger(__name__)
 
-_HEARTBEAT = 1
+_HEARTBEAT, _HEARTBEAT_AT_START = 10, 1
 _UNHEALTHY_AFTER = 30
+_BACKLOG_AFTER = 60
 _PATIENCE_AT_STOP = 5
 
 
@@ -83,8 +84,8 @@ class Service:
             for task in (
                 self._spawner.run(),
                 self._beat(),
-                watch_loop_lag(parts.metrics),
-                collect_garbage(),
+                watch_loop_lag(parts.metrics, parts.work.is_busy),
+                collect_garbage(parts.work.is_busy),
             ):
                 tasks.create_task(task)
             await self._credentials.refresh_tokens()
@@ -168,7 +169,12 @@ class Service:
     async def _beat(self) -> None:
         """The watchdog is fed only while the loop turns and jobs are taken from the work queue."""
         while True:
-            await asyncio.sleep(_HEARTBEAT)
+            await asyncio.sleep(
+                min(
+                    _HEARTBEAT if self._ready else _HEARTBEAT_AT_START,
+                    systemd.watchdog_seconds() / 4,
+                )
+            )
             if self._ready:
                 await self._parts.work.is_running()
             self._last_beat = time.monotonic()
@@ -179,6 +185,8 @@ class Service:
 
     def _problems(self) -> list[str]:
         found = [*self._parts.queues.problems(), *self._stored.problems(), self._socket_problem]
+        if (seconds := self._parts.work.backlog_seconds) > _BACKLOG_AFTER:
+            found.append(f"there has been a backlog of jobs to look at for {seconds:.0f} s")
         return list(filter(None, found))
 
     def _about(self) -> Report:

@@ -1,13 +1,14 @@
 """The jobs that count against each route's limits, and those that wait for room."""
 
 import itertools
-import math
 import sys
 from collections import Counter, OrderedDict, defaultdict
 from typing import NamedTuple
 
+from evrouter.classad.clock import FOR_EVER
 from evrouter.classad.job import JobId, owner_of
 from evrouter.concurrency import FairQueue
+from evrouter.engine.timers import Timers
 from evrouter.engine.work_queue import WorkQueue
 from evrouter.lifecycle.pair import COUNTS_AS_IDLE, Pair, PairStatus
 from evrouter.lifecycle.states import ROUTE_FAILURES, SUCCESSES, Outcome
@@ -18,6 +19,9 @@ from evrouter.routes.route import Route
 
 # Of one owner's jobs that wait for a route: the highest JobPrio first, then the longest waiting.
 Rank = tuple[int, int, JobId]
+
+
+_NO_OFFER = (JobId(0, 0), NO_MATCH)
 
 
 class Routed(NamedTuple):
@@ -34,7 +38,10 @@ class Waiting(NamedTuple):
 
 
 class Capacity:
-    def __init__(self, configuration: Configuration, limits: Limits, work: WorkQueue) -> None:
+    def __init__(
+        self, configuration: Configuration, limits: Limits, work: WorkQueue, timers: Timers
+    ) -> None:
+        self._timers = timers
         self._configuration, self.limits, self._work = configuration, limits, work
         self.routed: dict[JobId, Routed] = {}
         self.counts: Counter[tuple[str, PairStatus]] = Counter()  # by lower-case route name
@@ -43,18 +50,17 @@ class Capacity:
         self._arrivals = itertools.count()
         self._queues: defaultdict[str, FairQueue[Rank]] = defaultdict(FairQueue)
         self._may_have_room: OrderedDict[str, None] = OrderedDict()
-        self._offer: tuple[JobId, Match] | None = None
+        self._offer = _NO_OFFER
 
     def choose(self, pair: Pair, found: Match, context: Context) -> Route | None:
         """A route with room. The caller must `count` the job on it before the next choice."""
         job, (route, obstacle) = pair.id, choose(found, self.limits, context)
         before = self._stop_waiting(job)
+        self._timers.wake(job, found.until if obstacle else FOR_EVER)
         if route and not obstacle:
             self.limits.chosen += 1
             self.limits.usage(route.name).throttle.routed += 1
             return route
-        if found.holds_until is not None:
-            self._work.mark_in(found.holds_until - context.now, job)
         reason = obstacle and obstacle.reason
         # Without a source constraint, most jobs in a queue are not meant for any route.
         if reason in WAITING and (reason is not Reason.NO_ROUTE or context.table.source_constraint):
@@ -121,12 +127,11 @@ class Capacity:
                 return job
         return None
 
-    def known_match(self, job: JobId, now: float) -> Match | None:
+    def known_match(self, pair: Pair, now: float) -> Match | None:
         """Of the job that `next_job` has just given, so that it need not be matched again."""
-        offer, self._offer = self._offer, None
-        if offer and offer[0] == job and now < (offer[1].holds_until or math.inf):
-            return offer[1]
-        return None
+        (job, found), self._offer = self._offer, _NO_OFFER
+        is_current = job == pair.id and now < found.until.time and found.basis.fits(pair.either)
+        return found if is_current and pair.original else None
 
     def _add(self, route: str, status: PairStatus, change: int) -> None:
         self.counts[route.lower(), status] += change

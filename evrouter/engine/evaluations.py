@@ -5,11 +5,10 @@ expression and a CPU budget. Their jobs then delay nobody else's.
 """
 
 import asyncio
-import contextlib
 import logging
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -18,9 +17,11 @@ from evrouter.classad.evaluator import Evaluator, NotQuickError
 from evrouter.classad.job import JobId, owner_of
 from evrouter.classad.value import WHY_TOO_COSTLY
 from evrouter.concurrency import Batcher, Tasks, paced
+from evrouter.engine.timers import Timers
 from evrouter.engine.work_queue import WorkQueue
 from evrouter.errors import CallError, EvrouterError
 from evrouter.lifecycle.pair import Pair
+from evrouter.lifecycle.reads import is_read
 from evrouter.routes.configuration import Configuration, Context
 from evrouter.workers.evaluation import Task, run_tasks
 from evrouter.workers.pool import Call, Workers
@@ -36,7 +37,10 @@ _QUICK_TIMEOUT, _GUARDED_TIMEOUT = 5, 120
 
 
 class Evaluations:
-    def __init__(self, configuration: Configuration, workers: Workers, work: WorkQueue) -> None:
+    def __init__(
+        self, configuration: Configuration, workers: Workers, work: WorkQueue, timers: Timers
+    ) -> None:
+        self._timers = timers
         self._configuration, self._workers, self._work = configuration, workers, work
         self._evaluator, self._generation = Evaluator(None), 0
         # A long route takes milliseconds, and hundreds of jobs can ask in one turn of the loop.
@@ -52,6 +56,11 @@ class Evaluations:
         self._evaluator = Evaluator(None)
         self._generation += 1
 
+    def reads(self, names: Iterable[str], *, of_pair: bool) -> bool:
+        """Whether a change to these attributes, in lower case, can change what is to be done."""
+        settings = self._configuration.settings
+        return any(is_read(name, settings, self._evaluator, of_pair=of_pair) for name in names)
+
     def context(self) -> Context:
         """Its evaluator raises NotQuickError rather than keep the loop waiting."""
         current = self._configuration
@@ -62,9 +71,10 @@ class Evaluations:
         known = self._answers.pop(pair.id, None)
         if known and known[0] == (task.args, self._generation):
             return cast(Result, known[1])
-        with contextlib.suppress(NotQuickError):
+        try:
             return task(context)
-        kind = (owner_of(pair.either), Call.EVALUATE)
+        except NotQuickError:
+            kind = (owner_of(pair.either), Call.EVALUATE)
         if pair.id not in self._looks and self._work.limit.has_room(kind, pair.id):
             self._work.limit.acquire(kind)
             self._looks.start(self._answer(pair.id, task, kind), pair.id)
@@ -73,7 +83,7 @@ class Evaluations:
     async def run(self, owner: str, task: Callable[[Context], Result]) -> Result:
         """The task must be fit for pickling. Raises CallError if even a guarded worker fails."""
         try:
-            return cast(Result, await self._here(task))
+            return cast(Result, await self._here(task, owner))
         except NotQuickError:
             return await self.in_worker(owner, task)
 
@@ -89,7 +99,7 @@ class Evaluations:
             self._work.mark(job)
         except EvrouterError as error:
             log.warning("job=%s could not be looked at: %s", job, error)
-            self._work.mark_in(_GUARDED_FOR, job)
+            self._timers.wake_in(job, _GUARDED_FOR)
         finally:
             self._looks.forget(job)
             self._work.limit.release(kind)
@@ -135,7 +145,8 @@ class Evaluations:
         while True:
             work = partial(run_tasks, tasks, guarded, configuration)
             if reply := await self._workers.call(Call.EVALUATE, work, bytes, queue, None, timeout):
-                results, learnt = pickle.loads(reply)
+                results, learnt, names = pickle.loads(reply)
+                evaluator.note_read(names)
                 evaluator.values.learn(learnt)
                 return cast(list[Any], results)
             configuration = pickle.dumps((settings, table))

@@ -83,9 +83,12 @@ class Owners:
             worker_failed = any(error.errno == errno.ECHILD for error in errors)
             if not errors or step.kind not in FINAL_EVENTS:
                 return worker_failed and is_early
-            # DAGMan would wait for ever without this one. But a log that has never worked will not.
+            # DAGMan would wait for ever without this one. Only a log that never worked is hopeless.
             hopeful = (
-                worker_failed or (known and known.has_worked) or any(e.may_pass for e in errors)
+                worker_failed
+                or known is None
+                or known.has_worked
+                or any(e.may_pass for e in errors)
             )
             if hopeful and retry.attempt_number == _FEW_ATTEMPTS:
                 self._parts.reporter.warn(job, "waiting for its log", errors[0].message)

@@ -1,15 +1,18 @@
 """The parts that watch the queues and change nothing in them. A dry run needs no others."""
 
 import asyncio
+import math
 from collections.abc import Callable
+from functools import partial
 
 from evrouter.classad.job import JobId
-from evrouter.concurrency import paced
+from evrouter.concurrency import every, paced
 from evrouter.engine.capacity import Capacity
 from evrouter.engine.evaluations import Evaluations
 from evrouter.engine.pairs import Pairs
-from evrouter.engine.queues import Queues
+from evrouter.engine.queues import Marker, Queues
 from evrouter.engine.reporter import Reporter
+from evrouter.engine.timers import Timers
 from evrouter.engine.work_queue import WorkQueue
 from evrouter.lifecycle.states import State
 from evrouter.queue.store import JobStore
@@ -26,20 +29,23 @@ class Parts:
         self, configuration: Configuration, spawner: Spawner, stored: Stored, *, read_only: bool
     ) -> None:
         settings = configuration.settings
-        self.configuration, self.metrics, self.work = configuration, Metrics(), WorkQueue()
-        self.states: dict[JobId, State] = {}  # of the jobs that the router is busy with
-        self.workers = Workers(spawner, settings.max_workers, self.metrics)
-        self.evaluations = Evaluations(configuration, self.workers, self.work)
-        self.capacity = Capacity(configuration, Limits(paused=stored.paused), self.work)
-        self.reporter = Reporter(configuration, stored.history, self.metrics)
         originals = JobStore()
         copies = originals if settings.destination is settings.source else JobStore()
+        self.configuration, self.metrics = configuration, Metrics()
+        self.states: dict[JobId, State] = {}  # of the jobs that the router is busy with
+        work = self.work = WorkQueue(originals)
+        self.timers = Timers(work)
+        self.workers = Workers(spawner, settings.max_workers, self.metrics)
+        self.evaluations = Evaluations(configuration, self.workers, work, self.timers)
+        self.capacity = Capacity(configuration, Limits(paused=stored.paused), work, self.timers)
+        self.reporter = Reporter(configuration, stored.history, self.metrics)
         self.pairs = Pairs(settings.name, originals, copies, stored.links)
+        marker = partial(Marker, self.pairs, self.states, work, self.evaluations)
         self.queues = Queues(
             settings,
             self.pairs,
             self.states,
-            self.work,
+            marker,
             self.workers,
             self.metrics,
             read_only=read_only,
@@ -56,7 +62,23 @@ class Parts:
         self.look_at_all()
         tasks.create_task(self.work.run(self.capacity.next_job, look))
         tasks.create_task(self.queues.follow(self.configuration.settings))
+        tasks.create_task(every(self._period, partial(self.timers.check, self.evaluations.run)))
+        tasks.create_task(self._follow_destination())
 
     def look_at_all(self) -> None:
         self.capacity.reconsider()
-        self.work.sweep(self.pairs.originals.jobs())
+        self.work.sweep()
+
+    def _period(self) -> float:
+        settings = self.configuration.settings
+        return min(settings.polling_period, settings.policy_interval or math.inf)
+
+    async def _follow_destination(self) -> None:
+        """While a second schedd is down no job is claimed for it, so each stays its schedd's."""
+        link, limits = self.queues.destination.link, self.capacity.limits
+        while self.queues.destination is not self.queues.source:
+            await link.is_down.wait()
+            limits.destination_is_down = True
+            await link.reconnected()
+            limits.destination_is_down = False
+            self.capacity.reconsider()

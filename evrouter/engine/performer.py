@@ -125,6 +125,15 @@ class Performer:
         try:
             answer = await self._send(job, copy, claim)
         except (CallError, UnreachableError) as error:
+            is_unsent = isinstance(error, UnreachableError) and not error.may_have_effect
+            if (
+                is_unsent
+                and self._destination is not self._source
+                and self._destination.link.problem
+            ):
+                return Ending(
+                    Outcome.ABANDONED, str(error)
+                )  # its own schedd can serve it meanwhile
             # The schedd may have taken the copy, and only its answer been lost.
             await self._parts.queues.recovered()
             if (found := pairs.pair(job_id).copy) is None:
@@ -151,7 +160,7 @@ class Performer:
             account = await self._owners.account_of(original)
             return await link.spool(NewCopy(copy.ad, user, None, claim), account, proxy)
         key = (job.pair.id.cluster, job.state.route) if job.settings.shares_clusters else None
-        return await link.submit(NewCopy(copy.ad, user, key, claim))
+        return await link.submit(NewCopy(copy.ad, user, key, claim), user)
 
     async def _catch_up(self, job_id: JobId, copy_id: JobId | None) -> None:
         """It must not fail: the copy exists, and would be submitted again."""

@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, quote
 from evrouter.classad.job import JobId
-from evrouter.concurrency import Batcher, shared
+from evrouter.concurrency import shared
 from evrouter.config.schedds import ScheddSettings
 from evrouter.config.settings import Settings
+from evrouter.engine.evaluations import Evaluations
 from evrouter.engine.pairs import Pairs
 from evrouter.engine.work_queue import WorkQueue
 from evrouter.errors import CallError
@@ -26,12 +28,24 @@ from evrouter.workers.pool import Workers
 _BETWEEN_AUDITS = 60
 
 
-class _Marker(Listener):
+class Marker(Listener):
     """Turns the changes in a queue into looks at jobs."""
 
-    def __init__(self, store: JobStore, pairs: Pairs, work: WorkQueue) -> None:
-        self._pairs, self._work = pairs, work
+    def __init__(
+        self,
+        pairs: Pairs,
+        routed: Collection[JobId],
+        work: WorkQueue,
+        evaluations: Evaluations,
+        store: JobStore,
+    ) -> None:
+        self._pairs, self._routed, self._work, self._evaluations = pairs, routed, work, evaluations
         self._has_originals, self._has_copies = store is pairs.originals, store is pairs.copies
+
+    def reads(self, lines: str, job: JobId | None) -> bool:
+        of_pair = job is None or job in self._routed or job in self._pairs.original_of
+        names = (line.partition(" ")[0].lower() for line in lines.split("\n") if line)
+        return self._evaluations.reads(names, of_pair=of_pair)
 
     def changed(self, job: JobId) -> None:
         self._mark(job, self._pairs.changed(job) if self._has_copies else None)
@@ -41,7 +55,7 @@ class _Marker(Listener):
 
     async def reloaded(self) -> None:
         await self._pairs.link_all()
-        self._work.sweep(self._pairs.originals.jobs())
+        self._work.sweep()
 
     def _mark(self, job: JobId, its_original: JobId | None) -> None:
         if its_original or self._has_originals:
@@ -54,7 +68,7 @@ class Queues:
         settings: Settings,
         pairs: Pairs,
         routed: Collection[JobId],
-        work: WorkQueue,
+        listener_for: Callable[[JobStore], Listener],
         workers: Workers,
         metrics: Metrics,
         *,
@@ -64,7 +78,7 @@ class Queues:
 
         def mirror(schedd: ScheddSettings, selection: Selection, store: JobStore) -> QueueMirror:
             link = ScheddLink(schedd, workers, read_only=read_only)
-            return QueueMirror(link, selection, store, _Marker(store, pairs, work), metrics)
+            return QueueMirror(link, selection, store, listener_for(store), metrics)
 
         name, followed = quote(settings.name), (pairs.original_of, pairs.expected)
         half_claimed = f'{attr.MANAGED} =?= "External" && {attr.CLAIMANT} =?= {name}'
@@ -89,8 +103,8 @@ class Queues:
             for each in self.mirrors
             if (path := each.link.settings.event_log)
         }
-        self._recoveries: Batcher[None, None] = shared(self._recover)
-        self._next_audit = 0.0
+        self._recoveries = [shared(partial(self._recover, mirror)) for mirror in self.mirrors]
+        self._next_audit = dict.fromkeys(self.mirrors, 0.0)
 
     async def load(self) -> None:
         for mirror in self.mirrors:
@@ -118,19 +132,19 @@ class Queues:
         followers: list[QueueMirror | EventFeed] = [*self.mirrors, *self.event_feeds.values()]
         return links + [each.problem for each in followers if each.problem]
 
-    async def recovered(self) -> None:
-        """Return once both schedds answer, and whatever an interrupted call did is mirrored."""
-        await self._recoveries(None)
+    async def recovered(self, *, source_only: bool = False) -> None:
+        """Return once the schedds answer, and whatever an interrupted call did is mirrored."""
+        for recovery in self._recoveries[: 1 if source_only else None]:
+            await recovery(None)
 
-    async def _recover(self, _: list[None]) -> None:
-        if audit := time.monotonic() > self._next_audit:
-            self._next_audit = time.monotonic() + _BETWEEN_AUDITS
-        for mirror in self.mirrors:
-            while True:
-                await mirror.link.reconnected()
-                with contextlib.suppress(UnreachableError, CallError):
-                    await mirror.catch_up()
-                    if audit:
-                        await mirror.audit()
-                    break
-                await asyncio.sleep(1)
+    async def _recover(self, mirror: QueueMirror, _: list[None]) -> None:
+        if audit := time.monotonic() > self._next_audit[mirror]:
+            self._next_audit[mirror] = time.monotonic() + _BETWEEN_AUDITS
+        while True:
+            await mirror.link.reconnected()
+            with contextlib.suppress(UnreachableError, CallError):
+                await mirror.catch_up()
+                if audit:
+                    await mirror.audit()
+                return
+            await asyncio.sleep(1)

@@ -69,7 +69,7 @@ class Reconciler:
                 self._advance(self._pairs.pair(job_id))
         except Exception:
             log.exception("job=%s could not be looked at", job_id)
-            self._work.mark_in(60, job_id)
+            self._parts.timers.wake_in(job_id, 60)
 
     def snapshot(self, job_id: JobId) -> JobSnapshot:
         step, _ = self._under_way.get(job_id, (None, None))
@@ -90,9 +90,10 @@ class Reconciler:
 
     def _advance(self, pair: Pair) -> None:
         """Take the steps that need no I/O, and start the first that does."""
+        self._parts.metrics.looks.inc()
         evaluations = self._parts.evaluations
         context = evaluations.context()
-        found = self._capacity.known_match(pair.id, context.now)
+        found = self._capacity.known_match(pair, context.now)
         while True:
             job = Job(pair, self._states.get(pair.id, UNROUTED), context)
             step: steps.Step | None = steps.Choose(found) if found else None
@@ -146,8 +147,8 @@ class Reconciler:
 
     def _rest(self, job: Job, step: steps.Rest) -> None:
         self._retries.forget(job.pair.id)
-        if step.until is not None:
-            self._work.mark_in(step.until - job.now, job.pair.id)
+        self._parts.timers.wake(job.pair.id, step.until)
+        self._apply(job, step, None)
         self._updates.keep_running(job.pair.id, job.state.route, step.update_hook)
 
     def _start(self, job: Job, step: steps.Action) -> None:
@@ -157,7 +158,7 @@ class Reconciler:
         if not self._work.limit.has_room(kind, job_id):
             return
         if delay := self._retries.delay(job_id, step):
-            self._work.mark_in(delay, job_id)
+            self._parts.timers.wake_in(job_id, delay)
             return
         if isinstance(step, steps.Finalize):
             self._updates.stop(job_id)
@@ -177,7 +178,7 @@ class Reconciler:
         except UnreachableError:
             self._results["waited"].inc()
             # The step stays under way until we can see how far it came.
-            await self._parts.queues.recovered()
+            await self._recovered(step)
             self._retries.forget(job.pair.id)
         except Exception as error:
             self._results["error"].inc()
@@ -186,10 +187,16 @@ class Reconciler:
                 self._parts.reporter.warn(job, what, str(error))
                 if not isinstance(error, EvrouterError):
                     log.exception("job=%s met a fault in evrouter", job.pair.id)
-            await self._parts.queues.recovered()
+            await self._recovered(step)
         else:
             self._results["ok"].inc()
             self._apply(job, step, result)
+
+    async def _recovered(self, step: steps.Action) -> None:
+        """A second schedd that is down holds up only the steps that need it."""
+        of_original = isinstance(step, steps.Write) and not step.of_copy
+        source_only = of_original or isinstance(step, steps.Log | steps.EditInPlace)
+        await self._parts.queues.recovered(source_only=source_only)
 
     def _interrupt_if_wanted(self, job_id: JobId) -> None:
         step, task = self._under_way[job_id]

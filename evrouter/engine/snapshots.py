@@ -35,6 +35,8 @@ class RouterSnapshot(NamedTuple):
     waiting: dict[Reason, tuple[int, float]]  # how many jobs, and the seconds of the oldest
     schedds: list[ScheddSnapshot]
     jobs_due: int
+    backlog_seconds: float
+    timers: int
     steps_under_way: int
     stuck: list[JobId]
 
@@ -61,6 +63,8 @@ class Snapshots:
             },
             [self._of_schedd(mirror) for mirror in parts.queues.mirrors],
             len(parts.work),
+            parts.work.backlog_seconds,
+            len(parts.timers),
             under_way,
             stuck + self._orphans.stuck(settings.stuck_after),
         )

@@ -1,17 +1,17 @@
 """The jobs that need a look. It holds ids, never events, so repeats merge."""
 
 import asyncio
-import math
 import time
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterator
 
 from evrouter.classad.job import JobId
 from evrouter.concurrency import SLICE
+from evrouter.queue.store import JobStore
 
-# Timers that fall this close together share one wake-up.
-_TICK = 0.05
 AT_ONCE = 500
+# Jobs that have waited for room go first, but only so many before any other.
+_MOST_AHEAD = 20
 
 
 class ConcurrencyLimit:
@@ -58,74 +58,71 @@ class ConcurrencyLimit:
 
 
 class WorkQueue:
-    def __init__(self) -> None:
-        # Clusters take turns, so that a lone job does not wait behind another user's burst.
-        self._marked: OrderedDict[int, OrderedDict[int, None]] = OrderedDict()
-        self._count = 0
+    """Marked jobs, jobs that were past a concurrency limit, and a sweep take turns.
+
+    Among the marked jobs, so do their owners.
+    """
+
+    def __init__(self, originals: JobStore) -> None:
+        self._originals, self.owner_of = originals, originals.owner_of
+        self._marked: OrderedDict[str, OrderedDict[JobId, None]] = OrderedDict()
+        self._owners: dict[JobId, str] = {}  # of the marked jobs
         self.limit = ConcurrencyLimit()
-        self._sources = [self._take, self.limit.next_job]
+        self._sweeps: deque[Iterator[JobId]] = deque()
+        self._sources = deque([self._next_marked, self.limit.next_job, self._next_swept])
         self._rounds = 0
-        self._sweep: Iterator[JobId] = iter(())
-        self._due: dict[JobId, int] = {}
-        self._ticks: dict[int, list[JobId]] = {}
+        self._busy_since: float | None = None
         self._wake = asyncio.Event()
+        self.is_busy = asyncio.Event()
 
     def __len__(self) -> int:
-        return self._count + len(self.limit)
+        return len(self._owners) + len(self.limit)
+
+    @property
+    def backlog_seconds(self) -> float:
+        """For how long there has been a job to look at, without a break."""
+        since = self._busy_since
+        return 0 if since is None else time.monotonic() - since
 
     def mark(self, job: JobId) -> None:
-        procs = self._marked.get(job.cluster)
-        if procs is None:
-            procs = self._marked[job.cluster] = OrderedDict()
-        if job.proc not in procs:
-            procs[job.proc] = None
-            self._count += 1
+        if job not in self._owners:
+            owner = self._owners[job] = self.owner_of(job)
+            if owner not in self._marked:
+                self._marked[owner] = OrderedDict()
+            self._marked[owner][job] = None
             self._wake.set()
 
-    def mark_in(self, seconds: float, job: JobId) -> None:
-        """A job has one timer, the earliest. It sets the next when it is looked at."""
-        loop = asyncio.get_running_loop()
-        tick = math.ceil((loop.time() + seconds) / _TICK)
-        if self._due.get(job, math.inf) <= tick:
-            return
-        self._due[job] = tick
-        if tick not in self._ticks:
-            self._ticks[tick] = []
-            loop.call_at(tick * _TICK, self._fire, tick)
-        self._ticks[tick].append(job)
-
-    def sweep(self, jobs: Iterator[JobId]) -> None:
-        """Look at these whenever no job is marked. It replaces an unfinished sweep."""
-        self._sweep = jobs
+    def sweep(self) -> None:
+        """Look at every job. A sweep that is under way is finished first."""
+        if len(self._sweeps) < 2:
+            self._sweeps.append(self._originals.jobs())
         self.wake()
-
-    def _take(self) -> JobId | None:
-        if not self._marked:
-            return next(self._sweep, None)
-        cluster, procs = self._marked.popitem(last=False)
-        proc, _ = procs.popitem(last=False)
-        if procs:
-            self._marked[cluster] = procs
-        self._count -= 1
-        return JobId(cluster, proc)
 
     def wake(self) -> None:
         self._wake.set()
 
     async def run(self, first: Callable[[], JobId | None], look: Callable[[JobId], None]) -> None:
-        """The jobs that `first` gives go ahead of all others."""
+        """`first` gives the jobs that have waited for room on a route."""
+        ahead = 0
         while True:
             self._rounds += 1
             deadline = time.monotonic() + SLICE
-            while job := first() or self._sources[0]() or self._sources[1]():
-                self._sources.reverse()
-                look(job)
-                if time.monotonic() > deadline:
-                    await asyncio.sleep(0)
+            while time.monotonic() < deadline:
+                job = first() if ahead < _MOST_AHEAD else None
+                ahead = ahead + 1 if job else 0
+                if job := job or self._next() or first():
+                    if self._busy_since is None:
+                        self._busy_since = time.monotonic()
+                        self.is_busy.set()
+                    look(job)
+                else:
+                    self._busy_since = None
+                    self.is_busy.clear()
+                    self._wake.clear()
+                    await self._wake.wait()
                     break
             else:
-                self._wake.clear()
-                await self._wake.wait()
+                await asyncio.sleep(0)
 
     async def is_running(self) -> None:
         """Return once `run` has shown that it is not stuck."""
@@ -134,8 +131,26 @@ class WorkQueue:
         while self._rounds == rounds:
             await asyncio.sleep(0.01)
 
-    def _fire(self, tick: int) -> None:
-        for job in self._ticks.pop(tick):
-            if self._due.get(job) == tick:
-                del self._due[job]
-                self.mark(job)
+    def _next(self) -> JobId | None:
+        for _ in range(len(self._sources)):
+            self._sources.rotate()
+            if job := self._sources[0]():
+                return job
+        return None
+
+    def _next_marked(self) -> JobId | None:
+        if not self._marked:
+            return None
+        owner, jobs = self._marked.popitem(last=False)
+        job, _ = jobs.popitem(last=False)
+        if jobs:
+            self._marked[owner] = jobs
+        del self._owners[job]
+        return job
+
+    def _next_swept(self) -> JobId | None:
+        while self._sweeps:
+            if job := next(self._sweeps[0], None):
+                return job
+            self._sweeps.popleft()
+        return None

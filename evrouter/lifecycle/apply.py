@@ -61,7 +61,7 @@ def apply(state: State, step: steps.Step, result: steps.Result) -> State:
             return _become(Adopted, state, inherited=inherited)
         case steps.Choose(found), steps.RouteChosen(route, time):
             kind = Editing if found.routes[route] else Chosen
-            return _become(kind, state, route=route, since=time, fingerprint=found.fingerprint)
+            return _become(kind, state, route=route, since=time, basis=found.basis)
         case steps.Translate(), Translation():
             return _become(type(state), state, translation=result)
         case steps.Submit(_, inherited), steps.Done():
@@ -72,6 +72,9 @@ def apply(state: State, step: steps.Step, result: steps.Result) -> State:
             return _become(FinalizeFailed, state, reason=reason)
         case steps.Cleanup(), steps.Done():
             return _become(Releasing, state)
+        case steps.Rest(), _ if isinstance(state, Adopted) and state.logged is None:
+            # No event was due, so an earlier process cannot have been about to record one.
+            return _become(Adopted, state, logged=Logged(has_worked=True))
         case steps.Log(), Logged():
             return _become(type(state), state, logged=result)
         case steps.Write(purpose, edit), steps.Committed(stored):

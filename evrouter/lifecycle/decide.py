@@ -56,7 +56,7 @@ def decide(pair: Pair, state: State, context: Context) -> steps.Step:
 def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
     if obstacle := why_not_candidate(original, job.settings):
         return _end(Outcome.NOT_CLAIMED, obstacle.text)
-    if state.translation is None and original.fingerprint != state.fingerprint:
+    if state.translation is None and not state.basis.fits(original):
         return steps.Forget()
     hook = None if state.translation else job.hook(HookType.TRANSLATE)
     if isinstance(state, Editing):

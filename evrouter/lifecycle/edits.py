@@ -23,6 +23,8 @@ def claim(job: Job, original: Ad) -> Edit:
     if claim_of(original, job.settings.name) is Claim.OURS:
         return Edit(job.pair.id, {}, unchanged(original, attr.MANAGER, attr.ROUTED_TO))
     values: Values = {attr.MANAGED: '"External"', attr.MANAGER: quote(job.settings.name)}
+    if "CompletionDate" not in original:
+        values["CompletionDate"] = "0"  # a new copy has it, and it would take a write of its own
     return Edit(job.pair.id, values, unchanged(original))
 
 

@@ -4,6 +4,7 @@ import math
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, one_line, quote
+from evrouter.classad.clock import Until
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.job import JobId, Status, has_ended, status_of
 from evrouter.config.hooks import HookType
@@ -33,7 +34,7 @@ def next_step(job: Job, state: Ended) -> steps.Step:
     pair, ending = job.pair, state.ending
     original, copy_id, copy = pair.original, pair.copy_id, pair.copy
     if job.now < ending.not_before:
-        return steps.Rest(ending.not_before)
+        return steps.Rest(Until(ending.not_before))
     claim = original and claim_of(original, job.settings.name)
     ours = original if claim is Claim.OURS else None
     if ours and ending.outcome is Outcome.HELD and copy and status_of(copy) == Status.COMPLETED:

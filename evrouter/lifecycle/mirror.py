@@ -1,6 +1,7 @@
 """The attributes that flow from a copy to its original, and the few that flow the other way."""
 
 import re
+from functools import lru_cache
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import UNDEFINED, Ad, quote
@@ -10,7 +11,7 @@ from evrouter.classad.parsing import canonical
 from evrouter.lifecycle.pair import Job
 from evrouter.lifecycle.states import Paired, State
 
-_ALWAYS = frozenset(
+MIRRORED = frozenset(
     """
     BytesSent BytesRecvd CompletionDate JobRunCount JobStartDate JobCurrentStartDate
     JobCurrentStartExecutingDate JobLastStartDate ShadowBday ExitBySignal ExitSignal ExitCode
@@ -32,7 +33,7 @@ def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
 
 def outdated_usage(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
     """What HTCondor's daemons have recorded in the copy."""
-    values = _differing(original, copy, copy.entries.keys() & _ALWAYS)
+    values = _differing(original, copy, copy.entries.keys() & MIRRORED)
     if "lastmatchname0" in copy.entries:
         values |= matched_machines(original, copy)
     if original.string(attr.ROUTED_TO) != str(job.pair.copy_id):
@@ -45,9 +46,9 @@ def outdated_usage(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
 
 def outdated_users_values(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
     """What the job itself or a hook may have put in the copy."""
-    names = set(filter(job.settings.chirp_attributes.match, copy.entries))
+    names = set(_matching(job.settings.chirp_attributes, tuple(copy.entries)))
     names.update(name.lower() for name in job.hook_set.attrs_to_copy)
-    allowed = set(filter(attr.user_may_set, names - _ALWAYS))
+    allowed = set(filter(attr.user_may_set, names - MIRRORED))
     return _due(job.state, _differing(original, copy, allowed))
 
 
@@ -66,6 +67,11 @@ def policy_to_pass_on(state: State, original: Ad, copy: Ad) -> Values:
         if (new := original.get(name) or UNDEFINED) != old
         and canonical(copy.get(name) or UNDEFINED) == canonical(old or UNDEFINED)
     }
+
+
+@lru_cache(maxsize=16)  # the copies of one submission have the same names
+def _matching(pattern: re.Pattern[str], names: tuple[str, ...]) -> list[str]:
+    return list(filter(pattern.match, names))
 
 
 def _due(state: State, values: dict[str, str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Periodic policy on a claimed original, which the schedd leaves to the job's manager."""
 
 from evrouter.classad.ad import Ad, one_line
+from evrouter.classad.clock import Clock
 from evrouter.classad.edit import Edit, unchanged
 from evrouter.classad.expression import Expression
 from evrouter.classad.job import Status, status_of
@@ -17,25 +18,22 @@ def enforce(job: Job, original: Ad) -> steps.Step:
     interval = job.settings.policy_interval
     if not interval:
         return steps.Rest()
-    evaluator, deadlines = job.context.evaluator, []
+    evaluator = job.context.evaluator
+    clock = Clock(original, evaluator, job.now, interval)
     timer = evaluator.scalar(_TIMER_REMOVE, original)
     if isinstance(timer, int | float) and timer >= 0:
         if timer < job.now:
             return _remove(job, original, "The job attribute TimerRemove has passed")
-        deadlines.append(min(timer + 1, job.now + interval))
+        clock.not_after(timer + 1)
     actions = _possible_actions(job, original)
     for rule in job.settings.policy.rules:
-        if rule.action not in actions:
-            continue
-        if evaluator.holds(rule.test, original):
+        if rule.action in actions and clock.test(rule.test).is_true:
             # A release waits an interval, as in the schedd, or a job would go round without pause.
             held_for = job.now - (original.integer("EnteredCurrentStatus") or 0)
             if rule.action is not PolicyAction.RELEASE or not 0 <= held_for < interval:
                 return _carry_out(job, original, rule)
-            deadlines.append(job.now + interval - held_for)
-        elif evaluator.varies_with_time(rule.test, original):
-            deadlines.append(job.now + interval)
-    return steps.Rest(min(deadlines, default=None))
+            clock.not_after(job.now + interval - held_for)
+    return steps.Rest(clock.until)
 
 
 def _possible_actions(job: Job, original: Ad) -> tuple[PolicyAction, ...]:

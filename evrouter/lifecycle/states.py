@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from evrouter.classad.ad import Fingerprint
 from evrouter.classad.edit import Values
 from evrouter.routes.final_ad import Translation
 from evrouter.userlog.events import Kind
@@ -62,7 +63,7 @@ class Routing(State, frozen=True):
     """The route is yet to be applied."""
 
     since: float
-    fingerprint: int  # of the ad that the route matched
+    basis: Fingerprint  # the values that made the route match
     translation: Translation | None = None
 
 

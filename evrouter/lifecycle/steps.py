@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from evrouter.classad.ad import Ad
+from evrouter.classad.clock import FOR_EVER, Until
 from evrouter.classad.edit import Edit, Values
 from evrouter.classad.job import JobId
 from evrouter.config.hooks import Hook
@@ -21,7 +22,7 @@ from evrouter.userlog.events import Kind
 class Rest:
     """Nothing, until the pair changes or the time comes."""
 
-    until: float | None = None
+    until: Until = FOR_EVER
     update_hook: Hook | None = None  # to be run now and then meanwhile
 
 

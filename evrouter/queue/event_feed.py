@@ -29,6 +29,8 @@ _STATUS_AFTER = {
     11: (Status.RUNNING,),
     12: (Status.HELD,),
 }
+_SUBMIT = 0
+_BETWEEN_FLUSHES = 1
 _PAUSES_BETWEEN_LOOKS = (0.005, 0.025, 0.1, 0.4, 1.5, 5, 20)
 
 
@@ -38,6 +40,7 @@ class EventFeed:
     ) -> None:
         self._path, self._mirror, self._copies, self._metrics = path, mirror, copies, metrics
         self._tasks = Tasks()
+        self._submitted: list[JobId] = []
         self._tail: Tail | None = None
         self.problem: str | None = None
         # Opened before the queue is first read, so that no event falls between the two.
@@ -75,9 +78,10 @@ class EventFeed:
     def _handle(self, events: list[Event]) -> None:
         self._metrics.events.labels(self._mirror.label).inc(len(events))
         if events:
-            # One read of the queue log serves them all.
-            named = events[:1] if self._mirror.follows_log else events
-            self._tasks.start(self._catch_up({event.job for event in named}))
+            self._tasks.start(self._catch_up({event.job for event in events}))
+        self._submitted += [job for code, job in events if code == _SUBMIT]
+        if self._submitted and "flush" not in self._tasks:
+            self._tasks.start(self._await_jobs(), "flush")
         for code, job in events:
             if code in _STATUS_AFTER and job in self._copies:
                 self._tasks.start(self._watch(job, code), job)
@@ -88,6 +92,19 @@ class EventFeed:
                 return await self._mirror.catch_up(*jobs)
             await asyncio.sleep(1)
             await self._mirror.link.reconnected()
+
+    async def _await_jobs(self) -> None:
+        """The schedd holds late-materialized jobs back from its queue log."""
+        mirror = self._mirror
+        while jobs := self._submitted:
+            self._submitted = []
+            with contextlib.suppress(EvrouterError):
+                if mirror.follows_log:
+                    await mirror.catch_up()
+                    for job in [job for job in jobs if job not in mirror.store][-1:]:
+                        await mirror.flush(job)
+                        await asyncio.sleep(_BETWEEN_FLUSHES)
+        self._tasks.forget("flush")
 
     async def _watch(self, job: JobId, code: int) -> None:
         for pause in _PAUSES_BETWEEN_LOOKS:

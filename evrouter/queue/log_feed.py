@@ -1,59 +1,131 @@
 """Keep the store equal to a schedd's `job_queue.log`, at no cost to the schedd."""
 
-from evrouter.classad.job import JobId
-from evrouter.concurrency import paced
-from evrouter.queue import queue_log
-from evrouter.queue.store import JobStore, Listener
-from evrouter.queue.tail import NewFile, Tail
+import asyncio
+from collections.abc import Container
 
-_CLUSTER = "-1"
+from evrouter.classad.job import JobId
+from evrouter.concurrency import Tasks, paced
+from evrouter.queue import queue_log
+from evrouter.queue.queue_log import DamagedLogError
+from evrouter.queue.store import JobStore, Listener
+from evrouter.queue.tail import CHUNK, NewFile, Tail
 
 
 class LogFeed:
     def __init__(self, tail: Tail, store: JobStore) -> None:
-        self.tail, self._store = tail, store
+        self.tail, self.store = tail, store
         self._parser = queue_log.QueueLogParser()
+        self._next_header: queue_log.Header | None = None
+        self._tasks = Tasks()
+        # While a snapshot is compared with the store: what has been logged after it.
+        self._later: queue_log.Changes | None = None
+        self._applying = asyncio.Lock()
+        self._failure: Exception | None = None
 
     async def read(self, listener: Listener) -> bool:
-        """Catch up. Returns whether the file was read from its start, as after a compaction."""
-        # A new file is loaded on the side, so that nobody sees a half-read queue.
-        fresh: JobStore | None = None
+        """Catch up. Returns whether the store was replaced. Raises OSError and DamagedLogError."""
+        fresh: JobStore | None = None  # loaded on the side, so that nobody sees a half-read queue
         async for piece in self.tail.read():
             if isinstance(piece, NewFile):
-                self._parser, fresh = queue_log.QueueLogParser(), JobStore()
-            else:
-                changes = self._parser.feed(piece)
-                await _apply(changes, fresh or self._store, Listener() if fresh else listener)
+                self._parser = queue_log.QueueLogParser()
+                self._tasks.cancel_all()
+                self._later = None
+                if not await self._skip_snapshot(listener, may_skip=fresh is None):
+                    fresh = JobStore()
+                continue
+            changes = self._parser.feed(piece)
+            async with self._applying:
+                if self._later is not None:
+                    queue_log.merge(self._later, changes)
+                await _apply(changes, fresh or self.store, Listener() if fresh else listener)
+        if self._failure:
+            raise self._failure
         if fresh:
-            await self._store.become(fresh, listener)
+            await self.store.become(fresh, listener)
         return fresh is not None
 
+    def close(self) -> None:
+        self._tasks.cancel_all()
+        self.tail.close()
 
-async def _apply(committed: queue_log.Changes, store: JobStore, listener: Listener) -> None:
+    async def _skip_snapshot(self, listener: Listener, *, may_skip: bool) -> bool:
+        """A compacted log starts with the queue as it was, which the store has already.
+
+        So what follows is read first, and the snapshot is compared with the store on the side.
+        """
+        expected, header = self._next_header, queue_log.header_of(await self.tail.read_at(0, 200))
+        self._next_header = header and header._replace(sequence=header.sequence + 1)
+        if not may_skip or header is None or header != expected:
+            return False
+        end = await self.tail.skip_to(queue_log.BEGIN_TRANSACTION)
+        self._later = {}
+        self._tasks.start(self._compare(end, self._later, listener))
+        return True
+
+    async def _compare(self, end: int, later: queue_log.Changes, listener: Listener) -> None:
+        store, parser, position = self.store, queue_log.QueueLogParser(), 0
+        missing = {number: set[int]() for number in store.clusters()}
+        async for job in paced(store.jobs()):
+            missing.setdefault(job.cluster, set()).add(job.proc)
+        seen, ads = set[str](), queue_log.Changes()
+        try:
+            while ads or position < end:
+                data = await self.tail.read_at(position, min(CHUNK, end - position))
+                position = position + len(data) if data else end
+                queue_log.merge(ads, parser.feed(data))
+                unfinished = dict([ads.popitem()]) if ads and position < end else {}
+                async with self._applying:
+                    queue_log.merge(ads, {key: later[key] for key in ads if key in later})
+                    await _apply(ads, store, listener, whole=ads.keys() - seen)
+                seen.update(ads)
+                ads = unfinished
+        except (OSError, DamagedLogError) as error:
+            self._failure = error
+            return
+        keys = (
+            f"{n}.{p}" if p >= 0 else f"0{n}.-1" for n, ps in missing.items() for p in (*ps, -1)
+        )
+        gone = [key async for key in paced(keys) if key not in seen]
+        async with self._applying:
+            await _apply({key: None for key in gone if key not in later}, store, listener)
+        self._later = None
+
+
+async def _apply(
+    committed: queue_log.Changes, store: JobStore, listener: Listener, whole: Container[str] = ()
+) -> None:
+    """For the keys in `whole`, the lines are the whole ad."""
     ended_clusters = []
-    async for key, lines in paced(_clusters_first(committed)):
-        cluster_text, _, proc = key.partition(".")
-        if not cluster_text.isdecimal():
+    # A job's ad is not complete without its cluster's.
+    async for key, lines in paced(sorted(committed.items(), key=lambda c: not c[0].endswith("-1"))):
+        if (job := _job_of(key)) is None:
             continue
-        if not (cluster := int(cluster_text)):
+        is_cluster, is_new = job.proc < 0, job.proc >= 0 and job not in store
+        if not job.cluster:
             store.update_user(key, lines)
-        elif proc == _CLUSTER and lines is None:
-            ended_clusters.append(cluster)
-        elif proc == _CLUSTER and lines is not None:
-            store.update_cluster(cluster, lines)
-            async for job in paced(store.procs_of(cluster)):
-                listener.changed(job)
-        elif proc.isdecimal() and lines is None:
-            store.remove(JobId(cluster, int(proc)), listener)
-        elif proc.isdecimal() and lines is not None:
-            job = JobId(cluster, int(proc))
+            continue
+        if lines is None:
+            ended_clusters += [job.cluster] if is_cluster else []
+            store.remove(job, listener)
+            continue
+        if key in whole:
+            lines = store.restate(job, lines)
+        elif is_cluster:
+            store.update_cluster(job.cluster, lines)
+        else:
             store.update(job, lines)
+        if is_cluster and listener.reads(lines, None):
+            async for each in paced(store.procs_of(job.cluster)):
+                listener.changed(each)
+        elif not is_cluster and (is_new or listener.reads(lines, job)):
             listener.changed(job)
     # Last, so that the jobs that leave with a cluster are seen whole.
     for cluster in ended_clusters:
         store.remove_cluster(cluster)
 
 
-def _clusters_first(committed: queue_log.Changes) -> list[tuple[str, str | None]]:
-    """A job's ad is not complete without its cluster's."""
-    return sorted(committed.items(), key=lambda change: not change[0].endswith(_CLUSTER))
+def _job_of(key: str) -> JobId | None:
+    """A cluster has the proc -1, and a user record the cluster 0."""
+    cluster, _, proc = key.partition(".")
+    is_valid = cluster.isdecimal() and (proc.isdecimal() or proc == "-1")
+    return JobId(int(cluster), int(proc)) if is_valid else None

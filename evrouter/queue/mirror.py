@@ -7,6 +7,8 @@ Without it, the jobs that events name are queried, and all of them now and then.
 import asyncio
 import contextlib
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.edit import Answer, Edit, Verdict, flush
@@ -14,7 +16,7 @@ from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher, shared
 from evrouter.errors import EvrouterError
 from evrouter.queue.log_feed import LogFeed
-from evrouter.queue.queries import Selection, fetch, misread_jobs
+from evrouter.queue.queries import Selection, any_of, fetch, misread_jobs
 from evrouter.queue.queue_log import DamagedLogError
 from evrouter.queue.store import JobStore, Listener
 from evrouter.queue.tail import Tail
@@ -24,6 +26,7 @@ from evrouter.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _AUDIT_INTERVAL = 900
+_FLUSH_DELAY = 6
 _MOST_IDS_IN_A_QUERY = 20_000
 
 
@@ -49,7 +52,10 @@ class QueueMirror:
         self._audits: Batcher[None, None] = shared(self._audit, rest=SCAN_REST)
         self._user_queries: Batcher[None, None] = shared(self._query_users)
         self._reading = asyncio.Lock()
-        self._mode_changed = asyncio.Event()
+        self._log_changed = asyncio.Event()
+        self._given_up: list[LogFeed] = []
+        self._store_is_from_log = False
+        self._unseen: list[JobId] = []
 
     @property
     def follows_log(self) -> bool:
@@ -64,16 +70,9 @@ class QueueMirror:
         return self._listeners[self._is_loaded]
 
     async def load(self) -> None:
-        """Read the queue log from its start, and use it if it is this schedd's."""
-        path = self.link.settings.queue_log
-        if path is not None and not self._log and not self.problem:
-            try:
-                path.stat()
-                self._log = LogFeed(Tail(path), self.store)
-            except OSError as error:
-                self._give_up_log(f"cannot be read: {error.strerror}")
+        if not self._log and not self.problem:
+            await self._try_log()
         await self.catch_up()
-        await self.audit()
         self._is_loaded = True
 
     async def catch_up(self, *jobs: JobId) -> None:
@@ -85,7 +84,7 @@ class QueueMirror:
 
     async def edit(self, edit: Edit) -> Answer:
         """Returns once the effect is in the store."""
-        answer = await self.link.edit(edit)
+        answer = await self.link.edit(edit, self.store.owner_of(edit.job))
         await self.catch_up(edit.job)
         if answer.verdict is Verdict.NO_SUCH_JOB:
             self.forget(edit.job)
@@ -98,7 +97,7 @@ class QueueMirror:
     async def flush(self, job: JobId) -> None:
         """Also see the changes that the schedd holds back from its log for five seconds."""
         await self.catch_up(job)
-        if self._log and not self.link.read_only and job in self.store:
+        if self._log and not self.link.read_only:
             await self._flushes(job)
 
     async def account_of(self, ad: Ad) -> str:
@@ -113,30 +112,38 @@ class QueueMirror:
         await self._audits(None)
 
     async def follow_log(self) -> None:
-        while feed := self._log:
-            changed = asyncio.ensure_future(feed.tail.changed())
-            ended = asyncio.ensure_future(self._mode_changed.wait())
+        while True:
+            self._log_changed.clear()
+            waits = [self._log_changed.wait(), *([self._log.tail.changed()] if self._log else [])]
+            tasks = list(map(asyncio.ensure_future, waits))
             try:
-                await asyncio.wait([changed, ended], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                changed.cancel()
-                ended.cancel()
+                for task in tasks:
+                    task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            while self._given_up:
+                self._given_up.pop().close()
             with contextlib.suppress(EvrouterError):
                 await self.catch_up()
-            if self._log is None:
-                feed.tail.close()
 
     async def safety_net(self, interval: float | None, polling_period: float) -> None:
+        """Check the log now and then. Without it, query the queue, and try it ever less often."""
+        waited, retry_after = 0.0, polling_period
         while True:
-            if self._log:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._mode_changed.wait(), interval or _AUDIT_INTERVAL)
-            else:
-                await asyncio.sleep(interval or polling_period)
+            await asyncio.sleep(pause := interval or polling_period)
+            waited += pause
             try:
                 if self.link.problem:
                     await self.link.reconnected()
-                await (self.audit() if self._log else self.catch_up())
+                if self._log and waited >= (interval or _AUDIT_INTERVAL):
+                    waited, retry_after = 0, polling_period
+                    await self.audit()
+                elif self.problem and waited >= retry_after:
+                    waited, retry_after = 0, min(2 * retry_after, _AUDIT_INTERVAL)
+                    await self.audit()
+                if not self._log:
+                    await self.catch_up()
             except EvrouterError as error:
                 log.debug("%s was not checked: %s", self.label, error)
 
@@ -146,7 +153,7 @@ class QueueMirror:
                 reloaded = self._log is not None and await self._log.read(self._listener)
             except (OSError, DamagedLogError) as error:
                 self._metrics.log_gaps.labels(self.label, "queue").inc()
-                self._give_up_log(f"cannot be read: {getattr(error, 'strerror', error)}")
+                self._use(None, _unreadable(error))
                 return
         if reloaded:
             await self._listener.reloaded()
@@ -154,7 +161,9 @@ class QueueMirror:
     async def _fetch(self, wanted: list[tuple[JobId, ...]]) -> None:
         jobs = {job for some in wanted for job in some}
         async with self._reading:
-            if self._mode_changed.is_set():
+            if self._log:  # it has come back meanwhile
+                await self._log.read(self._listener)
+            elif self._store_is_from_log:
                 await self._start_afresh()
             elif () in wanted or len(jobs) > _MOST_IDS_IN_A_QUERY:
                 await fetch(self.link, self._selection, None, self.store, self._listener)
@@ -166,7 +175,7 @@ class QueueMirror:
         fresh = JobStore()
         await fetch(self.link, self._selection, None, fresh, Listener())
         await self.store.become(fresh, self._listener)
-        self._mode_changed.clear()
+        self._store_is_from_log = False
         await self._listener.reloaded()
 
     async def _query_users(self, _: list[None]) -> None:
@@ -175,26 +184,69 @@ class QueueMirror:
     async def _flush(self, jobs: list[JobId]) -> None:
         for job in jobs:
             if (await self.edit(flush(job))).verdict is Verdict.DONE:
+                if job not in self.store:  # it is in the queue, and should now be in the log
+                    self._unseen = [job]
+                    await self.audit()
                 return
 
     async def _audit(self, _: list[None]) -> None:
-        for last_chance in (False, True):
-            if not self._log:
-                return
-            wrong = await misread_jobs(self.link, self.store, self._selection.ours, self.catch_up)
-            if not wrong or not self._log:
-                return
-            if last_chance:
-                self._metrics.corrections.labels(self.label).inc(len(wrong))
-                self._give_up_log(f"is not this schedd's: job {wrong[0]} is missing or differs")
-            else:
-                async with self._reading:
-                    if self._log:
-                        self._log.tail.forget()
+        if not self._log or await self._misread_jobs(self.store, self.catch_up):
+            await self._try_log()
             await self.catch_up()
 
-    def _give_up_log(self, why: str) -> None:
-        self.problem = f"the queue log {self.link.settings.queue_log} of {self.label} {why}"
-        log.warning("%s; using queries instead, which is slower", self.problem)
-        self._log = None
-        self._mode_changed.set()
+    async def _misread_jobs(
+        self, store: JobStore, read: Callable[[], Awaitable[object]]
+    ) -> list[JobId]:
+        async def reveal(jobs: list[JobId]) -> None:
+            """A late-materialized job is among what the schedd holds back from its log."""
+            if self.link.read_only:
+                await asyncio.sleep(_FLUSH_DELAY)
+            else:
+                await asyncio.gather(*(self.link.edit(flush(job)) for job in jobs[:100]))
+            await read()
+
+        checked = f"{self._selection.ours} || {any_of(self._unseen)}"
+        wrong = await misread_jobs(self.link, store, checked, read, reveal)
+        self.link.end_queries()
+        return wrong
+
+    async def _try_log(self) -> None:
+        """Read the queue log from its start, on the side, and use it if it is this schedd's."""
+        if (path := self.link.settings.queue_log) is None:
+            return None
+        with contextlib.ExitStack() as unless_used:
+            try:
+                await asyncio.to_thread(path.stat)
+                feed = LogFeed(Tail(path), JobStore())
+                unless_used.callback(feed.close)
+                await feed.read(Listener())
+                if wrong := await self._misread_jobs(feed.store, partial(feed.read, Listener())):
+                    self._metrics.corrections.labels(self.label).inc(len(wrong))
+                    return self._use(
+                        None, f"is not this schedd's: job {wrong[0]} is missing or differs"
+                    )
+                async with self._reading:
+                    await feed.read(Listener())
+                    unless_used.pop_all()
+                    trial, feed.store = feed.store, self.store
+                    self._use(feed, None)
+                    await self.store.become(trial, self._listener)
+            except (OSError, DamagedLogError) as error:
+                return self._use(None, _unreadable(error))
+        return await self._listener.reloaded()
+
+    def _use(self, feed: LogFeed | None, why_not: str | None) -> None:
+        name = f"the queue log {self.link.settings.queue_log} of {self.label}"
+        if why_not and not self.problem:
+            log.warning("%s %s; using queries instead, which is slower", name, why_not)
+        elif self.problem and not why_not:
+            log.info("%s is in use again", name)
+        self.problem = why_not and f"{name} {why_not}"
+        self._given_up += [self._log] if self._log else []
+        self._log = feed
+        self._store_is_from_log |= feed is not None
+        self._log_changed.set()
+
+
+def _unreadable(error: Exception) -> str:
+    return f"cannot be read: {getattr(error, 'strerror', error)}"

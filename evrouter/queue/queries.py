@@ -40,13 +40,16 @@ async def fetch(
             store.remove(job, listener)
 
 
-# Always written durably, so the log never lags behind in them.
 _COMPARED = ("GlobalJobId", "Managed", "ManagedManager", "RoutedBy", "RoutedFromJobId")
 _SAMPLE = 100
 
 
 async def misread_jobs(
-    link: ScheddLink, store: JobStore, ours: str, catch_up: Callable[[], Awaitable[None]]
+    link: ScheddLink,
+    store: JobStore,
+    ours: str,
+    catch_up: Callable[[], Awaitable[object]],
+    reveal: Callable[[list[JobId]], Awaitable[None]],
 ) -> list[JobId]:
     """The router's own jobs, and those of a sample, that the store lacks or has wrong."""
     rows = await link.query(ours, _COMPARED) + await link.query("true", _COMPARED, _SAMPLE)
@@ -54,6 +57,7 @@ async def misread_jobs(
     suspects = {job: text async for job, text in paced(rows) if _differs(store, (job, text))}
     if not suspects:
         return []
+    await reveal(list(suspects))
     # A job may have changed since it was asked for, so it counts only if it has stayed the same.
     again = await link.query(any_of(suspects), _COMPARED)
     return [row[0] for row in again if suspects[row[0]] == row[1] and _differs(store, row)]

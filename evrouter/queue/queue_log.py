@@ -1,5 +1,8 @@
 """Bytes of `job_queue.log` in, committed changes out."""
 
+import re
+from typing import NamedTuple
+
 from evrouter.classad.ad import decode
 from evrouter.classad.attributes import SECRET_LINES
 from evrouter.errors import EvrouterError
@@ -9,6 +12,19 @@ MAX_RECORD = 64 << 20
 # By the log's key (`12.0` is a job, `012.-1` its cluster): None for an ad that was destroyed,
 # else a line `Name value` for each attribute set and a line `Name` for each one deleted.
 Changes = dict[str, str | None]
+
+
+BEGIN_TRANSACTION = b"\n105 "
+
+
+class Header(NamedTuple):
+    sequence: int  # one more after each compaction
+    created: bytes
+
+
+def header_of(start: bytes) -> Header | None:
+    found = re.match(rb"107 ([0-9]+) CreationTimestamp ([0-9]+)\n", start)
+    return Header(int(found[1]), found[2]) if found else None
 
 
 class DamagedLogError(EvrouterError):
@@ -54,7 +70,8 @@ class QueueLogParser:
             elif operation == "105":
                 target = self._transaction = {}
             elif operation == "106":
-                committed = target = _commit(committed, self._transaction)
+                done = self._transaction or {}
+                committed = target = merge(committed, done) if committed else done
                 self._transaction = None
             elif operation != "107":
                 # The record itself may hold a secret.
@@ -70,12 +87,10 @@ def _append(changes: Changes, key: str, lines: str) -> None:
         changes[key] = earlier + lines
 
 
-def _commit(committed: Changes, transaction: Changes | None) -> Changes:
-    if not committed or not transaction:
-        return transaction or committed
-    for key, lines in transaction.items():
+def merge(earlier: Changes, later: Changes) -> Changes:
+    for key, lines in later.items():
         if lines is None:
-            committed[key] = None
+            earlier[key] = None
         else:
-            _append(committed, key, lines)
-    return committed
+            _append(earlier, key, lines)
+    return earlier

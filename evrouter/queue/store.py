@@ -4,6 +4,8 @@ As in the schedd, a job holds only what differs from its cluster. Each is one st
 `Name value` for an attribute, or a line `Name` where a job has deleted one of its cluster's.
 """
 
+import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -11,9 +13,15 @@ from evrouter.classad.ad import Ad
 from evrouter.classad.job import JobId
 from evrouter.concurrency import paced
 
+_OWNER = re.compile(r'\nOwner "([^"\n]*)"', re.IGNORECASE)
+
 
 class Listener:
     """Is told of each change to a store. This one does nothing."""
+
+    def reads(self, lines: str, job: JobId | None) -> bool:
+        """Whether it must be told of these lines, of a job or else of a cluster."""
+        return False
 
     def changed(self, job: JobId) -> None: ...
 
@@ -24,10 +32,10 @@ class Listener:
 
 
 class _Cluster:
-    __slots__ = ("packed", "procs")
+    __slots__ = ("owner", "packed", "procs")
 
     def __init__(self) -> None:
-        self.packed = ""
+        self.packed = self.owner = ""
         self.procs: dict[int, str] = {}
 
 
@@ -43,7 +51,8 @@ class JobStore:
         packed = cluster.procs.get(job.proc) if cluster else None
         if cluster is None or packed is None:
             return None
-        return Ad(_unpack(packed, _unpack_cluster(cluster.packed).copy()))
+        entries = _unpack(packed, _unpack_cluster(cluster.packed).copy())
+        return Ad(entries, len(packed) + len(cluster.packed))
 
     def __contains__(self, job: JobId) -> bool:
         cluster = self._clusters.get(job.cluster)
@@ -56,6 +65,34 @@ class JobStore:
             return False
         own = cluster.procs.get(job.proc, "")
         return key in _unpack_cluster(cluster.packed) or f"{key} " in own.lower()
+
+    def owner_of(self, job: JobId) -> str:
+        """Only to tell owners apart. Empty for a job that has left."""
+        cluster = self._clusters.get(job.cluster)
+        if cluster and not cluster.owner:
+            found = _OWNER.search(f"\n{cluster.packed}{cluster.procs.get(job.proc)}")
+            cluster.owner = sys.intern(found[1]) if found else ""
+        return cluster.owner if cluster else ""
+
+    def restate(self, key: JobId, lines: str) -> str:
+        """Replace all of a job's own lines, or with the proc -1, its cluster's.
+
+        Returns the names whose values have changed by that, one a line.
+        """
+        cluster = self._cluster(key.cluster)
+        if key.proc < 0:
+            before, after = _unpack(cluster.packed, {}), _unpack(lines, {})
+            cluster.packed = _pack(after) if before != after else cluster.packed
+        else:
+            before = (self.get(key) or Ad()).entries
+            cluster.procs[key.proc] = ""
+            self.update(key, lines)
+            after = (self.get(key) or Ad()).entries
+        changed = () if before == after else before.items() ^ after.items()
+        return "\n".join(name for name, _ in changed)
+
+    def clusters(self) -> list[int]:
+        return list(self._clusters)
 
     def jobs(self) -> Iterator[JobId]:
         """The store may change between two items."""

@@ -55,6 +55,7 @@ class Reason(StrEnum):
     PAUSED = "paused"
     COOLING_DOWN = "cooling_down"
     UNCLAIMABLE = "unclaimable"
+    SCHEDD_DOWN = "schedd_down"
 
 
 # With these a job counts as waiting, and with the others it is not meant for this router.
@@ -83,6 +84,7 @@ class Limits:
     paused: dict[str, Pause] = field(default_factory=dict)
     routes: dict[str, Usage] = field(default_factory=dict)
     chosen: int = 0  # how many jobs have been given a route, for the round robin
+    destination_is_down: bool = False  # of a second schedd
 
     def usage(self, route: str) -> Usage:
         return self.routes.get(route.lower()) or self.routes.setdefault(route.lower(), Usage())
@@ -102,6 +104,8 @@ class Limits:
         usage = self.usage(route.name)
         if route.name.lower() in self.paused:
             return Reason.PAUSED
+        if self.destination_is_down and not route.only_edits:
+            return Reason.SCHEDD_DOWN
         if usage.throttle.exhausted:
             return Reason.THROTTLED
         if usage.jobs >= route.max_jobs:
@@ -118,6 +122,8 @@ class Limits:
         match self.blocker(route, settings):
             case Reason.PAUSED:
                 return f"it is paused (by {self.paused[route.name.lower()].by})"
+            case Reason.SCHEDD_DOWN:
+                return "the schedd that gets its copies cannot be reached"
             case Reason.THROTTLED:
                 return (
                     f"it is throttled to {math.ceil(usage.throttle.allowance or 0)} jobs in "

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evrouter.classad import attributes as attr
-from evrouter.classad.ad import Ad
+from evrouter.classad.ad import Ad, Fingerprint
+from evrouter.classad.clock import FOR_EVER, Clock, Until
 from evrouter.classad.job import JobId, Status, is_spooling, owner_of, status_of
 from evrouter.classad.value import TOO_COSTLY
 from evrouter.config.settings import Settings
@@ -38,8 +39,8 @@ class Match(NamedTuple):
     routes: dict[str, bool]  # in order, each with whether it edits the job in place
     obstacle: Obstacle | None = None
     failed_on: Sequence[str] = ()  # the routes of the job's failed copies, the latest first
-    holds_until: float | None = None  # None: for as long as the job does not change
-    fingerprint: int = 0  # of the ad
+    until: Until = FOR_EVER
+    basis: Fingerprint = Fingerprint()  # the values that made these routes match
     priority: int = 0
 
 
@@ -79,29 +80,30 @@ def match(ad: Ad, context: Context) -> Match:
     if obstacle := why_not_candidate(ad, settings):
         return Match({}, obstacle)
     evaluator.admit(ad)
-    constraint, tests = table.source_constraint, []
-    passes = constraint is None or evaluator.holds(constraint, ad)
-    routes: dict[str, bool] = {}
-    for route in table.routes if passes else ():
-        verdict = evaluator.value(route.requirements, ad) if route.requirements else None
-        tests.append(route.requirements)
+    clock, constraint = Clock(ad, evaluator, now, settings.polling_period), table.source_constraint
+    if constraint and not clock.test(constraint).is_true:
+        return Match({}, _FAILS_CONSTRAINT, (), clock.until)
+    matching = []
+    for route in table.routes:
+        verdict = clock.test(route.requirements) if route.requirements else None
         if verdict is TOO_COSTLY:
             break  # it may be the right route, so no later one may have the job
         if verdict is None or verdict.is_true:
-            routes[route.name] = evaluator.holds(route.edit_in_place, ad)
-    is_timed = any(test and evaluator.varies_with_time(test, ad) for test in (constraint, *tests))
-    until = now + settings.polling_period if is_timed else None
-    if not routes:
-        return Match({}, _NO_ROUTE if passes else _FAILS_CONSTRAINT, (), until)
+            matching.append(route)
+    if not matching:
+        return Match({}, _NO_ROUTE, (), clock.until)
+    routes = {route.name: evaluator.holds(route.edit_in_place, ad) for route in matching}
     if not settings.claim_any_universe and _ignores_claims(ad):
         routes = {name: in_place for name, in_place in routes.items() if in_place}
         if not routes:
-            return Match({}, _UNCLAIMABLE, (), until)
+            return Match({}, _UNCLAIMABLE, (), clock.until)
     if retry_at := _cools_down_until(ad, settings, now):
         text = f"it is cooling down for {math.ceil(retry_at - now)} s after a failure"
         obstacle = Obstacle(Reason.COOLING_DOWN, f"{text}: {ad.string(attr.REASON)}")
-        return Match(routes, obstacle, (), retry_at)
-    return Match(routes, None, failed_routes(ad), until, ad.fingerprint, ad.integer("JobPrio") or 0)
+        return Match(routes, obstacle, (), Until(retry_at))
+    tests = [constraint, *(e for r in matching for e in (r.requirements, r.edit_in_place))]
+    basis = Fingerprint.of(ad, [name for test in tests if test for name in test.attributes(ad)])
+    return Match(routes, None, failed_routes(ad), clock.until, basis, ad.integer("JobPrio") or 0)
 
 
 def choose(found: Match, limits: Limits, context: Context) -> Choice:

@@ -46,6 +46,10 @@ class Route:
         default=Transform("", "", (), None, None, ()), compare=False, repr=False
     )
 
+    @property
+    def only_edits(self) -> bool:
+        return self.edit_in_place is not None and self.edit_in_place.text.lower() == "true"
+
     def description(self) -> str:
         """The one-line ad that a translate hook gets."""
         grid = f"; GridResource = {native_string(self.grid_resource)}" if self.grid_resource else ""

@@ -1,6 +1,7 @@
 """One schedd: whether it can be reached, and the calls made to it as the daemon."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from evrouter.classad.edit import Answer, Edit, NewCopy
 from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher, shared
 from evrouter.config.schedds import ScheddSettings
-from evrouter.errors import CallError, ConfigError, DeniedError, EvrouterError
+from evrouter.errors import CallError, ConfigError, DeniedError, EvrouterError, NotConnectedError
 from evrouter.schedd.worker import queries, sandboxes, transactions
 from evrouter.schedd.worker.queries import Address, Row
 from evrouter.workers.accounts import Account
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 SCAN_REST = 4
 _DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
 _TRANSFER_TIMEOUT = 4 * 3600
-_BATCH = 250
+_BATCH = 200
 # Calls of one queue share a worker.
 _QUEUES = {
     **dict.fromkeys((Call.QUERY, Call.USERS), "query"),
@@ -34,6 +35,10 @@ _QUEUES = {
 
 class UnreachableError(EvrouterError):
     """The schedd is down or has moved. That is no job's fault."""
+
+    def __init__(self, message: str, *, may_have_effect: bool) -> None:
+        super().__init__(message)
+        self.may_have_effect = may_have_effect
 
 
 def require_findable(schedd: ScheddSettings) -> None:
@@ -48,6 +53,7 @@ class ScheddLink:
         self.settings, self._workers, self.read_only = settings, workers, read_only
         self._address: Address | None = None
         self.problem: str | None = "not contacted yet"
+        self.is_down = asyncio.Event()
         self._probes: Batcher[None, None] = shared(self._probe)
         self._reconnects: Batcher[None, None] = shared(self._reconnect)
         self.edit: Batcher[Edit, Answer] = Batcher(self._edit, _BATCH)
@@ -77,6 +83,10 @@ class ScheddLink:
     ) -> list[Row]:
         arguments = (constraint, projection, limit)
         return await self._call(Call.QUERY, queries.query, arguments, list[Row], timeout=600)
+
+    def end_queries(self) -> None:
+        """No more are expected soon, so their worker's memory is freed."""
+        self._workers.retire(f"{self.settings.label} {_QUEUES[Call.QUERY]}")
 
     async def os_users(self) -> dict[str, str]:
         return await self._call(Call.USERS, queries.users, (), dict[str, str])
@@ -109,16 +119,19 @@ class ScheddLink:
     ) -> Result:
         address, label = self._address, self.settings.label
         if address is None or self.problem:
-            raise UnreachableError(f"{label}: {self.problem}")
+            raise UnreachableError(f"{label}: {self.problem}", may_have_effect=False)
         work, queue = partial(function, address, *arguments), f"{label} {_QUEUES[call]}"
         # A schedd that hangs would otherwise count as up until the call times out.
         doubt = asyncio.get_running_loop().call_later(_DOUBT_AFTER, self._probe_unawaited)
         try:
             return await self._workers.call(call, work, result_type, queue, owner, timeout)
-        except CallError:
-            await self.barrier()
-            if self._address != address:
-                raise UnreachableError(f"{label} has restarted") from None
+        except CallError as error:
+            with contextlib.suppress(UnreachableError):
+                await self.barrier()
+            if self.problem or self._address != address:
+                effect = not isinstance(error, NotConnectedError)
+                why = self.problem or "it has restarted"
+                raise UnreachableError(f"{label}: {why}", may_have_effect=effect) from None
             raise
         finally:
             doubt.cancel()
@@ -139,10 +152,13 @@ class ScheddLink:
             if str(error) != self.problem:
                 log.warning("waiting for %s: %s", settings.label, error)
             self.problem = str(error)
-            raise UnreachableError(f"{settings.label}: {error}") from None
+            self.is_down.set()
+            raise UnreachableError(f"{settings.label}: {error}", may_have_effect=False) from None
+        self._workers.retire(f"{settings.label} probe")
         if self.problem:
             log.info("connected to %s at %s", settings.label, self._address.sinful)
         self.problem = None
+        self.is_down.clear()
 
     async def _reconnect(self, _: list[None]) -> None:
         delay = 0.1

@@ -1,6 +1,7 @@
 """The counters and histograms. Label values come from the configuration, never from a job."""
 
 import asyncio
+import contextlib
 import time
 
 from prometheus_client import (
@@ -49,6 +50,7 @@ class Metrics:
             "safety_net_corrections", "Jobs that a full query showed to be misread.", "schedd"
         )
 
+        self.looks = counter("looks", "Times that a job was looked at.")
         self.steps = counter("reconcile", "Steps carried out, by result.", "result")
         self.loop_lag = histogram("event_loop_lag_seconds", "How late a timer fired.", _FAST)
 
@@ -66,17 +68,18 @@ class Metrics:
         )
 
 
-_AT_REST, _UNDER_LOAD = 0.5, 0.02
-_BUSY_SHARE = 0.02
+_AT_REST, _UNDER_LOAD = 10, 0.02
+_BUSY_SHARE = 0.2
 
 
-async def watch_loop_lag(metrics: Metrics) -> None:
+async def watch_loop_lag(metrics: Metrics, is_busy: asyncio.Event) -> None:
     """Often enough to catch every stall under load, and seldom enough to cost nothing at rest."""
-    interval = _UNDER_LOAD
     while True:
         started, cpu = time.monotonic(), time.thread_time()
-        await asyncio.sleep(interval)
+        await asyncio.sleep(_UNDER_LOAD)
         elapsed = time.monotonic() - started
-        metrics.loop_lag.observe(elapsed - interval)
-        busy = time.thread_time() - cpu > _BUSY_SHARE * elapsed
-        interval = _UNDER_LOAD if busy else _AT_REST
+        metrics.loop_lag.observe(elapsed - _UNDER_LOAD)
+        if time.thread_time() - cpu < _BUSY_SHARE * elapsed:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_AT_REST):
+                    await is_busy.wait()

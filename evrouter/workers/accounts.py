@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import pwd
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
+from evrouter.concurrency import in_own_thread
 from evrouter.config.table import ConfigTable
 from evrouter.errors import EvrouterError
 
@@ -62,6 +65,7 @@ def own_account() -> Account:
     )
 
 
+@functools.cache
 def condor_account(condor_ids: str | None) -> Account:
     """The account that HTCondor's daemons run as. `condor_ids` is the CONDOR_IDS setting."""
     if os.geteuid() != 0:
@@ -82,7 +86,7 @@ class Accounts:
     async def named(self, name: str) -> Account:
         expires, lookup = self._lookups.get(name, (0.0, None))
         if lookup is None or expires < time.monotonic():
-            lookup = asyncio.get_running_loop().run_in_executor(None, _look_up, name)
+            lookup = in_own_thread(partial(_look_up, name))
             self._lookups[name] = (time.monotonic() + _CACHE_SECONDS, lookup)
         found = lookup.result() if lookup.done() else await asyncio.shield(lookup)
         if isinstance(found, str):

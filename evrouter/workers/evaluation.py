@@ -81,7 +81,7 @@ def run_tasks(tasks: list[Task], guarded: bool, configuration: bytes | None) -> 
             _limit_time(0)
         if time.monotonic() > deadline:
             break
-    return pickle.dumps((results, evaluator.values.entries()))
+    return pickle.dumps((results, evaluator.values.entries(), evaluator.names_read))
 
 
 def _evaluate(native: str, members: str) -> Value:

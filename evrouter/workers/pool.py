@@ -4,21 +4,23 @@ import asyncio
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from enum import StrEnum
 from typing import TypeVar
 
 import msgspec
 
-from evrouter.errors import CallError, DeniedError
+from evrouter.errors import CallError
 from evrouter.telemetry.metrics import Metrics
 from evrouter.workers.accounts import Account, own_account
 from evrouter.workers.spawner import Spawner
-from evrouter.workers.worker import Reply, Worker
+from evrouter.workers.worker import ERRORS, Reply, Worker
 
 Result = TypeVar("Result")
 
 _IDLE_SECONDS = 60
+# A worker that waits this long for its owner's file system no longer counts against the limit.
+_HANGS_AFTER = 0.1
 # A worker keeps the memory that such a reply took, so it is not used again.
 _LARGE_REPLY = 1 << 20
 
@@ -53,7 +55,6 @@ class Workers:
         self._queues: defaultdict[tuple[int, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._idle: dict[tuple[int, str], Worker] = {}  # the longest idle comes first
         self._owner_slots = asyncio.Semaphore(limit)
-        # Transfers can take an hour, so they may never take all slots.
         self._transfer_slots = asyncio.Semaphore(max(1, limit // 2))
         self._owner_workers = 0
 
@@ -69,16 +70,12 @@ class Workers:
         """Run the function for a job's owner, or else as the daemon. Raises CallError."""
         key = (owner.uid if owner else -1, queue)
         account = owner if owner and call not in _TRANSFERS else self.daemon_account
-        async with (
-            self._queues[key],
-            self._transfer_slots if call in _TRANSFERS else contextlib.nullcontext(),
-            self._owner_slots if owner else contextlib.nullcontext(),
-        ):
+        async with self._queues[key], self._slot(call, owner):
             started = time.monotonic()
             try:
                 reply = await self._ask(key, account, function, timeout)
                 if reply.error is not None:
-                    raise (DeniedError if reply.denied else CallError)(reply.error)
+                    raise ERRORS[reply.kind % len(ERRORS)](reply.error)
                 return msgspec.msgpack.decode(reply.result, type=result_type)
             except (CallError, OSError, msgspec.DecodeError) as error:
                 self._metrics.schedd_errors.labels(call.value).inc()
@@ -87,6 +84,18 @@ class Workers:
                 raise CallError(f"the worker failed: {str(error) or 'no answer in time'}") from None
             finally:
                 self._metrics.schedd_duration.labels(call.value).observe(time.monotonic() - started)
+
+    @contextlib.asynccontextmanager
+    async def _slot(self, call: Call, owner: Account | None) -> AsyncIterator[None]:
+        if call in _TRANSFERS or owner is None:
+            async with self._transfer_slots if owner else contextlib.nullcontext():
+                yield
+            return
+        with contextlib.ExitStack() as slot:
+            await self._owner_slots.acquire()
+            slot.callback(self._owner_slots.release)
+            slot.callback(asyncio.get_running_loop().call_later(_HANGS_AFTER, slot.close).cancel)
+            yield
 
     def retire(self, queue: str) -> None:
         """End one of the daemon's workers, if it is idle."""
@@ -121,7 +130,8 @@ class Workers:
             self._expire(key)
         is_owners = key[0] >= 0
         if is_owners and self._owner_workers >= self._limit:
-            self._expire(next(other for other, idle in self._idle.items() if idle.is_owners))
+            for other in [other for other, idle in self._idle.items() if idle.is_owners][:1]:
+                self._expire(other)
         worker = Worker(self._spawner, account, is_owners)
         self._owner_workers += is_owners
         return worker

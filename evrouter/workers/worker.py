@@ -14,9 +14,11 @@ from collections.abc import Callable
 import msgspec
 
 from evrouter.classad.ad import one_line
-from evrouter.errors import DeniedError
+from evrouter.errors import CallError, DeniedError, NotConnectedError
 from evrouter.workers.accounts import Account
 from evrouter.workers.spawner import Spawner
+
+ERRORS: tuple[type[Exception], ...] = (CallError, DeniedError, NotConnectedError)
 
 _HEADER = struct.Struct("!I")
 _MAX_REPLY = 1 << 30
@@ -26,7 +28,7 @@ _MAX_OWNER_REPLY = 16 << 20
 
 class Reply(msgspec.Struct):
     error: str | None = None
-    denied: bool = False
+    kind: int = 0  # of the error, as its position in ERRORS
     result: msgspec.Raw = msgspec.Raw(b"\xc0")
 
 
@@ -40,7 +42,7 @@ def serve() -> None:
                 reply = Reply(result=msgspec.Raw(msgspec.msgpack.encode(function())))
             except Exception as error:  # the bindings raise many kinds
                 why = one_line(str(error) or repr(error)).strip()
-                reply = Reply(why, isinstance(error, DeniedError))
+                reply = Reply(why, ERRORS.index(type(error)) if type(error) in ERRORS else 0)
             data = msgspec.msgpack.encode(reply)
             replies.write(_HEADER.pack(len(data)) + data)
             replies.flush()

@@ -5,7 +5,7 @@ import sys
 import time
 
 from tests.bench.meters import CpuShare, QueueLog, cpu_seconds, memory_mb
-from tests.bench.site import idle_job, site
+from tests.bench.site import idle_job, large_queue, site
 from tests.support.hooks import add_hooks
 from tests.support.processes import stopped
 from tests.support.routing import job, route
@@ -16,7 +16,7 @@ HELD = "hold = true\n"
 def lone(router):
     with site(router) as place:
         place.start_router()
-        originals = place.trickle(40, gap=0.6)
+        originals = place.trickle(40, gap=0.37)
         place.submits.wait_for(2 * len(originals))
         return {"lone": place.median_latency_ms(originals)}
 
@@ -87,7 +87,7 @@ def _catch_up(place, count, values_of, last_written):
     originals = pool.submit(idle_job(), count=count)
     log.wait_for(originals, "RoutedToJobId")
     edits = {copy: values_of(n) for n, copy in enumerate(place.copies(originals).values())}
-    time.sleep(8)
+    time.sleep(3)
     pids = (place.router_pid, pool.schedd_pid)
     with stopped(place.router_pid):
         pool.run(sys.executable, "-c", _WRITE, input=json.dumps(edits))
@@ -110,19 +110,16 @@ def mass_hold(router):
     def values_of(number):
         return {"JobStatus": "5", "HoldReason": f'"reason {number}"', "HoldReasonCode": "21"}
 
-    with site(router, large=True) as place:
+    with site(router, queue=large_queue) as place:
         return {"mass_hold": _catch_up(place, 500, values_of, "HoldReason")[1]}
 
 
-def large_queue(router):
-    with site(router, large=True) as place:
-        place.start_router()
-        time.sleep(20)
-        at_rest = CpuShare(place.router_pid)
-        time.sleep(45)
-        figures = {"rest_cpu": at_rest.read(), "rest_memory": memory_mb(place.router_pid)}
+def at_rest(router):
+    with site(router, queue=large_queue) as place:
+        place.settle()
+        figures = {"rest_cpu": CpuShare(place.router_pid).after(20)}
         schedd = CpuShare(place.pool.schedd_pid)
-        originals = place.trickle(200, gap=0.2)
+        originals = place.trickle(75, gap=0.2)
         place.submits.wait_for(2 * len(originals))
-        figures["schedd_cpu"] = schedd.read()
+        figures |= {"schedd_cpu": schedd.read(), "memory": memory_mb(place.router_pid)}
         return figures | {"arriving": place.median_latency_ms(originals)}

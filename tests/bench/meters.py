@@ -93,3 +93,7 @@ class CpuShare:
 
     def read(self):
         return 100 * (cpu_seconds(self._pid) - self._cpu) / (time.monotonic() - self._started)
+
+    def after(self, seconds):
+        time.sleep(seconds)
+        return self.read()

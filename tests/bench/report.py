@@ -14,26 +14,41 @@ from tests.bench.site import EVROUTER, STOCK, STOCK_DEFAULT
 class Row(NamedTuple):
     title: str
     unit: str
-    target: float  # how many times better than stock at a 1 s poll
+    target: float  # how many times better than stock
+    against: str = STOCK
 
     def ratio(self, figures):
-        ours, theirs = figures[EVROUTER], figures[STOCK]
+        ours, theirs = figures[EVROUTER], figures[self.against]
         return ours / theirs if self.unit == "jobs/s" else theirs / ours
 
 
+_CPU = "% of a core"
 ROWS = {
-    "lone": Row("Lone job, submit to copy, median", "ms", 25),
-    "burst": Row("5,000 jobs in two clusters, released at once", "jobs/s", 10),
-    "clusters": Row("600 one-job clusters, released at once", "jobs/s", 5),
+    "lone": Row("Lone job, submit to copy, median", "ms", 80),
+    "burst": Row("5,000 jobs in two clusters, released at once", "jobs/s", 25),
+    "clusters": Row("600 one-job clusters, released at once", "jobs/s", 6),
     "hooked": Row("The same with a translate hook", "jobs/s", 8),
     "whole_life": Row("1,000 jobs, submit to empty queue", "jobs/s", 2.5),
     "usage_cpu": Row("3,000 pairs with new usage: the router's CPU", "s", 1),
     "usage_schedd": Row("The same: the schedd's CPU", "s", 2),
     "mass_hold": Row("500 copies held, in 100,000 jobs: the schedd's CPU", "s", 1),
-    "rest_cpu": Row("100,000 unroutable jobs: CPU at rest", "% of a core", 30),
-    "rest_memory": Row("100,000 unroutable jobs: memory (PSS)", "MB", 1),
-    "arriving": Row("The same with 5 jobs a second: median latency", "ms", 14),
-    "schedd_cpu": Row("The same: the schedd's CPU", "% of a core", 0.5),
+    "rest_cpu": Row("100,000 unroutable jobs: CPU at rest", _CPU, 30),
+    "arriving": Row("The same with 5 new jobs a second: median latency", "ms", 60),
+    "memory": Row("The same: memory (PSS), with workers alive", "MB", 1),
+    "schedd_cpu": Row("The same: the schedd's CPU", _CPU, 0.5),
+    "clock_routes": Row("Eight routes on the clock, 30,000 jobs: CPU", _CPU, 2, STOCK_DEFAULT),
+    "clock_constraint": Row(
+        "The clock in the constraint, 24,000 jobs: CPU", _CPU, 2, STOCK_DEFAULT
+    ),
+    "costly_cpu": Row("200 jobs with a 150 KB list, on the clock: CPU", _CPU, 2, STOCK_DEFAULT),
+    "patterns": Row("24,000 jobs edited in place by eight patterns: CPU", "s", 2),
+    "materialization": Row("Late materialization, 5 jobs a second: CPU", _CPU, 2),
+}
+# Of evrouter alone, each with the most that it may be.
+LIMITS = {
+    "beside_costly": ("Another user's lone job beside the 150 KB lists, worst of 10, ms", 250),
+    "beside_burst": ("Another user's lone job beside a burst of 20,000, worst of 10, ms", 250),
+    "scaling": ("100,000 pairs routed and linked, as a multiple of the time for 10,000", 12),
 }
 
 
@@ -62,6 +77,10 @@ def table(results):
             met = "" if row.ratio(figures) >= row.target else ", missed"
             cells += [number(row.ratio(figures)), f"{row.target:g}{met}"]
             lines.append(f"| {row.title}, {row.unit}{alone} | {' | '.join(cells)} |")
+    for name, (title, most) in LIMITS.items():
+        if figures := results.get(name):
+            met = "" if figures[EVROUTER] <= most else ", missed"
+            lines.append(f"| {title} | | | {number(figures[EVROUTER])} | | at most {most}{met} |")
     return "\n".join(lines)
 
 
@@ -79,7 +98,7 @@ def plot(results, path):
     )
     axes.axvline(1, color="grey", linewidth=1)
     axes.set(
-        xlabel="times better than stock at a 1 s poll",
+        xlabel="times better than stock",
         xlim=(0.3, 3 * max(ratios)),
     )
     axes.legend(loc="lower right")

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.bench.meters import Submits
+from tests.bench.meters import CpuShare, Submits
 from tests.harness import Pool, Router, find_condor, wait_until
 from tests.support.routing import job, route
 
@@ -30,8 +30,13 @@ JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE = 1000000
 """ + route("wait", 'SET Site "bench"\nEVALSET Memory2 RequestMemory * 2')
 
 
+# What `getenv = true` adds. With it, an ad has about 7 KB.
+_ENVIRONMENT = " ".join(f"VARIABLE_{n}=/opt/software/package-{n}/{'x' * 60}" for n in range(50))
+
+
 def idle_job(want="wait", extra=""):
-    return job(want, extra=f"log =\narguments = $(Cluster) $(Process)\n{extra}")
+    lines = f'log =\narguments = $(Cluster) $(Process)\nenvironment = "{_ENVIRONMENT}"\n'
+    return job(want, extra=lines + extra)
 
 
 class Site:
@@ -47,6 +52,13 @@ class Site:
         elif self.router_name:
             self.pool.start_stock_router()
             wait_until(lambda: "candidate jobs" in self.pool.daemon_log("JobRouterLog"), 300)
+
+    def settle(self):
+        """Until the router has done what its start brought on."""
+        self.start_router()
+        while self.router and CpuShare(self.router_pid).after(1) > 1:
+            pass
+        time.sleep(0 if self.router else 5)
 
     @property
     def router_pid(self):
@@ -86,12 +98,13 @@ class Site:
 
 
 @contextlib.contextmanager
-def site(router_name, config="", *, large=False):
+def site(router_name, config="", queue=None):
+    """`queue` is a function that fills a pool. Its result is kept for all pools that ask for it."""
     period = "JOB_ROUTER_POLLING_PERIOD = 1\n" if router_name == STOCK else ""
     pool = Pool(find_condor(), CONFIG + period + config)
-    if large:
+    if queue:
         spool = pool.dir / "spool"
-        shutil.chown(shutil.copy(_large_queue_log()[1], spool), spool.owner(), spool.group())
+        shutil.chown(shutil.copy(_queue_log(queue)[1], spool), spool.owner(), spool.group())
     with pool:
         place = Site(pool, router_name)
         try:
@@ -103,13 +116,17 @@ def site(router_name, config="", *, large=False):
             raise AssertionError(place.router.log.partition("Traceback")[2][:3000])
 
 
+def large_queue(pool):
+    """100,000 idle jobs that no route wants, in 100 clusters."""
+    for number in range(100):
+        user = pool.users[number % len(pool.users)]
+        pool.submit(idle_job("nothing"), user=user, count=LARGE_QUEUE // 100)
+
+
 @functools.cache
-def _large_queue_log():
-    """The log of a queue with 100,000 idle jobs that no route wants, in 100 clusters."""
+def _queue_log(fill):
     folder = tempfile.TemporaryDirectory()
     with Pool(find_condor(), CONFIG) as pool:
-        for number in range(100):
-            user = pool.users[number % len(pool.users)]
-            pool.submit(idle_job("nothing"), user=user, count=LARGE_QUEUE // 100)
+        fill(pool)
         pool.stop()
         return folder, Path(shutil.copy(pool.dir / "spool/job_queue.log", folder.name))

@@ -11,11 +11,11 @@ from functools import partial
 
 from tests.bench.against_stock import HELD
 from tests.bench.meters import CpuShare, QueueLog, Submits, memory_mb
-from tests.bench.site import CONFIG, EVROUTER, idle_job, site
+from tests.bench.site import CONFIG, EVROUTER, idle_job, large_queue, site
 from tests.harness import Pool, find_condor, wait_until
 from tests.harness.accounts import make_folder
 from tests.support.hooks import add_hooks
-from tests.support.routing import IMPERSONATE, copy_of, route
+from tests.support.routing import IMPERSONATE, copy_of, job, route
 
 
 def _stall(place, title):
@@ -45,7 +45,7 @@ def _burst(title, config, description, count=2000):
 
 def reactions():
     """From the start of a user's command until the copy is submitted or removed."""
-    with site(EVROUTER, large=True) as place:
+    with site(EVROUTER, queue=large_queue) as place:
         place.start_router()
         time.sleep(10)
         pool, log = place.pool, place.pool.dir / "spool/job_queue.log"
@@ -164,21 +164,6 @@ def many_owners():
         return {f"{title}, jobs/s": place.release_rate(originals)} | _stall(place, title)
 
 
-def fairness():
-    with site(EVROUTER) as place:
-        place.start_router()
-        pool = place.pool
-        many = pool.submit(idle_job(extra=HELD), pool.users[-1], 20_000)
-        time.sleep(3)
-        pool.run("condor_release", "-all")
-        lone = place.trickle(10, gap=0.5)
-        place.submits.wait_for(2 * len(many + lone))
-        copies, at = place.copies(many + lone), place.submits.time_of
-        title = "A lone job during another user's burst of 20,000"
-        worst = max(at(copies[each]) - at(each) for each in lone)
-        return {f"{title}, worst of 10, ms": 1000 * worst} | _stall(place, title)
-
-
 def _routed_and_linked(place, count):
     originals = [
         each for _ in range(count // 2000) for each in place.pool.submit(idle_job(), count=2000)
@@ -191,15 +176,12 @@ def _routed_and_linked(place, count):
     return seconds
 
 
-def scaling():
-    seconds = {}
+def scaling(router):
+    seconds = []
     for count in (10_000, 100_000):
-        with site(EVROUTER) as place:
-            seconds[count] = _routed_and_linked(place, count)
-    return {f"{count:,} pairs routed and linked, s": value for count, value in seconds.items()} | {
-        "The second as a multiple of the first (target: at most 12)": seconds[100_000]
-        / seconds[10_000]
-    }
+        with site(router) as place:
+            seconds.append(_routed_and_linked(place, count))
+    return {"scaling": seconds[1] / seconds[0]}
 
 
 def _pairs(count):
@@ -281,7 +263,7 @@ for _ in range(1500):
 
 
 def busy_queue():
-    with site(EVROUTER, large=True) as place:
+    with site(EVROUTER, queue=large_queue) as place:
         place.start_router()
         time.sleep(10)
         pool, share = place.pool, CpuShare(place.router.pid)
@@ -303,7 +285,80 @@ def busy_queue():
         )
 
 
+def _one_job_clusters(pool):
+    """30,000 of them, made from the log of one."""
+    pool.submit(idle_job("nothing"))
+    pool.stop_schedd()
+    path = pool.dir / "spool/job_queue.log"
+    records = [
+        line for line in path.read_text().splitlines(True) if re.match(r"10[13] 0?1\.", line)
+    ]
+    with path.open("a") as log:
+        for n in range(2, 30_001):
+            text = re.sub(r"(?m)^(10[13] 0?)1\.", rf"\g<1>{n}.", "".join(records))
+            log.write(
+                text.replace("ClusterId 1\n", f"ClusterId {n}\n").replace("#1.0#", f"#{n}.0#")
+            )
+        log.write("103 0.0 NextClusterNum 30001\n")
+    pool.start_schedd()
+
+
+def compaction():
+    with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 40", _one_job_clusters) as place:
+        place.settle()
+        path, before = place.pool.dir / "spool/job_queue.log", memory_mb(place.router_pid)
+        inode = path.stat().st_ino
+        wait_until(lambda: path.stat().st_ino != inode, 120)
+        lone, most = [], 0
+        for _ in range(20):
+            lone += place.trickle(1, gap=0.3)
+            most = max(most, memory_mb(place.router_pid))
+        place.submits.wait_for(2 * len(lone))
+        at = place.submits.time_of
+        worst = max(at(copy) - at(each) for each, copy in place.copies(lone).items())
+        title = "30,000 one-job clusters of 7 KB, compacted"
+        figures = {f"{title}: memory before, MB": before, f"{title}: most memory after, MB": most}
+        return figures | {f"{title}: a new job, worst, ms": 1000 * worst} | _stall(place, title)
+
+
+def shared_log():
+    """The first event of a pair after a restart."""
+    with site(EVROUTER) as place:
+        pool, log = place.pool, place.pool.home() / "job.log"
+        place.start_router()
+        copies = [copy_of(pool, each) for each in pool.submit(job(), count=10)]
+        with log.open("a") as file:
+            file.write(
+                "001 (999.000.000) 2027-01-01 00:00:00 Job executing on host: x\n...\n" * 1_500_000
+            )
+        place.router.restart()
+        seconds = []
+        for copy in copies:
+            size = log.stat().st_size
+            pool.run("condor_hold", copy)
+            started = time.monotonic()
+            while log.stat().st_size == size:
+                time.sleep(0.001)
+            seconds.append(time.monotonic() - started)
+        return {"First event after a restart, in a log of 100 MB, worst, ms": 1000 * max(seconds)}
+
+
+def transactions():
+    """How long one keeps the schedd, by the schedd's own log."""
+    with site(EVROUTER, "SCHEDD_DEBUG = D_COMMAND\nMAX_SCHEDD_LOG = 0") as place:
+        place.start_router()
+        originals = place.pool.submit(idle_job(extra=HELD), count=5000)
+        start = len(place.pool.daemon_log())
+        place.release_rate(originals)
+        place.pool.run("condor_rm", "-constraint", "RoutedBy is undefined")
+        _wait(place, "evrouter_pairs", 0)
+        found = re.findall(r"<handle_q> \(handler: ([0-9.]+)s", place.pool.daemon_log()[start:])
+        times = sorted(1000 * float(each) for each in found)
+        title = "A transaction, while 5,000 jobs are routed and removed"
+        return {f"{title}: median, ms": times[len(times) // 2], f"{title}: worst, ms": times[-1]}
+
+
 WORKLOADS = (
-    *(reactions, long_route, many_routes, large_ads, in_place, spooled, many_owners, fairness),
-    *(update_hooks, busy_queue, scaling, pairs_10k, pairs_100k),
+    *(reactions, long_route, many_routes, large_ads, in_place, spooled, many_owners),
+    *(update_hooks, busy_queue, compaction, shared_log, transactions, pairs_10k, pairs_100k),
 )

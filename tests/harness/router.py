@@ -103,6 +103,11 @@ class Router:
         self.process.kill()
         self.wait()
 
+    def restart(self, wait: bool = True) -> None:
+        """Kill it, and start it again."""
+        self.kill()
+        self.start(wait)
+
     def reload(self) -> None:
         """Send SIGHUP, without waiting for its effect."""
         self.process.send_signal(signal.SIGHUP)

@@ -16,15 +16,18 @@ from hypothesis.stateful import (
 
 from evrouter.classad.job import status_of
 from evrouter.lifecycle.apply import TRANSITIONS
+from evrouter.lifecycle.reads import is_read
 from evrouter.userlog.events import FINAL_EVENTS, Kind
 from tests.model.world import (
     COMPLETED,
+    EVALUATOR,
     HELD,
     IDLE,
     JOB,
     REMOVED,
     RUNNING,
     STATES_SEEN,
+    NotingReads,
     Router,
     Schedd,
 )
@@ -242,6 +245,12 @@ def test_the_promises_hold_and_every_state_is_reached():
     budget = hypothesis.settings(max_examples=1500, stateful_step_count=40, database=None)
     run_state_machine_as_test(Lifecycle, settings=budget)
     assert set(TRANSITIONS) == STATES_SEEN
+    # A change to any other attribute would not be looked at.
+    settings = configured("jobrouter", "copy", True).settings
+    assert "jobstatus" in NotingReads.names
+    assert {
+        n for n in NotingReads.names if not is_read(n, settings, EVALUATOR, of_pair=True)
+    } == set()
 
 
 def test_the_manual_has_the_diagram_of_these_transitions():

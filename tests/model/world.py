@@ -35,6 +35,19 @@ EVALUATOR = Evaluator()
 STATES_SEEN = set()
 
 
+class NotingReads(dict):
+    """The entries of an ad."""
+
+    names = set()  # noqa: RUF012
+
+    def get(self, key, default=None):
+        self.names.add(key)
+        return super().get(key, default)
+
+    def __contains__(self, key):
+        return self.get(key) is not None
+
+
 class Schedd:
     def __init__(self):
         self.ads = {JOB: Ad.of(SUBMITTED)}
@@ -154,7 +167,9 @@ class Router:
             pair = Pair(JOB, self.view.get(JOB), self.copy, copy, gone)
             current = self.configuration
             context = Context(current.settings, current.table, EVALUATOR, self.schedd.clock)
-            step, result = decide(pair, self.state, context), None
+            noting = [ad and Ad(NotingReads(ad.entries)) for ad in (pair.original, copy)]
+            step = decide(Pair(JOB, noting[0], self.copy, noting[1], gone), self.state, context)
+            result = None
             if isinstance(step, steps.Choose) and not step.match.obstacle:
                 result = steps.RouteChosen(choose(step.match, Limits(), context).route.name, 0)
             elif isinstance(step, steps.Action):

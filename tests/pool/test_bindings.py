@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 
 from evrouter.schedd.worker.qmgmt import SERIES
 from tests.harness import Router, wait_until
-from tests.support.processes import descendants, stopped
+from tests.support.processes import descendants, patched, stopped
 from tests.support.routing import ROUTES, copy_of, every_copy, job
 
 ROOT = Path(__file__).parents[2]
@@ -27,10 +27,8 @@ def test_the_requirement_admits_the_tested_series_and_no_other():
 
 
 def test_another_series_is_refused_by_run_and_by_check(make_pool, start_router, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import htcondor2\nhtcondor2.version = lambda: '$CondorVersion: 26.0.1 $'\n"
-    )
-    pool, env = make_pool(ROUTES), {"PYTHONPATH": str(tmp_path)}
+    env = patched(tmp_path, "import htcondor2; htcondor2.version = lambda: 'Version: 26.0.1 $'")
+    pool = make_pool(ROUTES)
     router = start_router(pool, wait=False, env=env)
     assert router.wait() == 1
     [message] = router.log.splitlines()

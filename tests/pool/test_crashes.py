@@ -29,6 +29,8 @@ from tests.support.routing import (
 )
 
 CONFIG = ROUTES + KEEP_QUEUE_LOGS
+# No guarantee may rest on what the daemon remembers of a fault.
+and_a_restart = pytest.mark.parametrize("restart", [False, True], ids=["same daemon", "restarted"])
 
 
 def counted_job(pool, want="run"):
@@ -118,11 +120,14 @@ def test_no_worker_or_hook_outlives_the_daemon_and_pairs_go_on(make_pool, start_
 
 @pytest.mark.parametrize("kill", [False, True])
 @pytest.mark.parametrize("source", ["", NO_QUEUE_LOG], ids=["log", "queries"])
-def test_routing_resumes_after_the_schedd_restarts(make_pool, start_router, kill, source):
+@and_a_restart
+def test_routing_resumes_after_the_schedd_restarts(make_pool, start_router, kill, source, restart):
     pool = make_pool(CONFIG + source)
-    start_router(pool)
+    router = start_router(pool)
     first = pool.submit(job(), count=40)
     pool.restart_schedd(kill)
+    if restart:
+        router.restart()
     second = pool.submit(job(), count=5)
     for original in (first[0], first[-1], second[-1]):
         copy_of(pool, original)
@@ -130,14 +135,19 @@ def test_routing_resumes_after_the_schedd_restarts(make_pool, start_router, kill
     assert violations(pool) == []
 
 
-def test_routing_resumes_when_the_schedd_comes_back_at_another_address(make_pool, start_router):
+@and_a_restart
+def test_routing_resumes_when_the_schedd_comes_back_at_another_address(
+    make_pool, start_router, restart
+):
     pool = make_pool(CONFIG)
-    start_router(pool)
+    router = start_router(pool)
     [first] = pool.submit(job())
     copy_of(pool, first)
     address_file = pool.dir / "spool/.schedd_address"
     before = address_file.read_text()
     pool.stop()
+    if restart:
+        router.restart(wait=False)
     pool.start()
     assert address_file.read_text() != before
     [second] = pool.submit(job())
@@ -164,6 +174,8 @@ def test_a_stopped_schedd_stalls_neither_metrics_nor_later_routing(make_pool, st
         copy_of(pool, original)
     assert every_copy(pool) == originals
     assert router.metric("evrouter_jobs_finished_total") == 0
+    router.restart()
+    assert (router.metric("evrouter_pairs"), every_copy(pool)) == (5, originals)
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
@@ -180,13 +192,18 @@ def test_a_user_who_signals_their_workers_harms_no_job(make_pool, start_router, 
             if owner_of(pid) == pool.users[0]:
                 pool.run("kill", f"-{how.value}", str(pid), user=pool.users[0], check=False)
                 signalled += 1
+    assert is_alive(spawner)
+    router.restart()
     wait_until(lambda: not pool.jobs(), 120)
-    assert signalled and is_alive(spawner)
+    assert signalled
     assert violations(pool, runs=pool.home() / "runs") == []
     assert sorted(lines(pool, "runs")) == sorted(originals)
 
 
-def test_a_worker_that_dies_with_a_hooks_output_does_not_hold_the_job(make_pool, start_router):
+@and_a_restart
+def test_a_worker_that_dies_with_a_hooks_output_does_not_hold_the_job(
+    make_pool, start_router, restart
+):
     pool = make_pool(CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K")
     add_hooks(pool, "K", finalize=f"touch waiting; {GATE}; echo Seen = 1")
     router = start_router(pool)
@@ -198,6 +215,8 @@ def test_a_worker_that_dies_with_a_hooks_output_does_not_hold_the_job(make_pool,
         time.sleep(0.5)
         for pid in descendants(router.pid)[1:]:
             os.kill(pid, signal.SIGKILL)
+        if restart:
+            router.restart(wait=False)
     assert finished(pool, original)["Seen"] == 1
 
 
@@ -261,9 +280,10 @@ def test_two_routers_of_different_names_never_share_a_job(make_pool, start_route
     )
 
 
-def test_edits_that_the_schedd_has_lost_are_made_again(make_pool, start_router):
+@and_a_restart
+def test_edits_that_the_schedd_has_lost_are_made_again(make_pool, start_router, restart):
     pool = make_pool(CONFIG)
-    start_router(pool)
+    router = start_router(pool)
     [original] = pool.submit(job())
     copy = copy_of(pool, original)
     pool.run("condor_qedit", copy, "ChirpStep", "3")
@@ -276,6 +296,8 @@ def test_edits_that_the_schedd_has_lost_are_made_again(make_pool, start_router):
     shorter.write_text("".join(kept))
     shutil.chown(shorter, log.owner(), log.group())
     shorter.replace(log)
+    if restart:
+        router.restart(wait=False)
     pool.start_schedd()
     wait_for(pool, original, ChirpStep=3, RoutedToJobId=copy)
     assert every_copy(pool) == [original]
@@ -300,13 +322,14 @@ JOB_TRANSFORM_meddle @=end
 
 
 @pytest.mark.parametrize("seconds", [-86400, 86400])
-def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
+@and_a_restart
+def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds, restart):
     pool = make_pool(
         CONFIG + "JOB_ROUTER_HOOK_KEYWORD = K\nEVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 3"
     )
     add_hooks(pool, "K", translate=f"[ -e mended ] && {ECHO_AD}")
     clock = PoolClock(pool)
-    start_router(pool)
+    router = start_router(pool)
     (pool.home() / "mended").touch()
     gate = pool.script("gate", f'{GATE}; echo "$1" >> runs')
     [running] = pool.submit(counted_job(pool) + f"executable = {gate}")
@@ -315,6 +338,8 @@ def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
     [cooling] = pool.submit(counted_job(pool))
     wait_for(pool, cooling, EvrouterFailures=1)
     clock.shift(seconds)
+    if restart:
+        router.restart(wait=False)
     for name in ("mended", "go"):
         (pool.home() / name).touch()
     # The master notices the jump, and starts the schedd a third time.
@@ -329,7 +354,8 @@ def test_a_jump_of_the_clock_strands_no_job(make_pool, start_router, seconds):
 
 
 @pytest.mark.two_accounts
-def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_router):
+@and_a_restart
+def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_router, restart):
     pool = make_pool(CONFIG)
     with small_disk(pool, "1m") as disk:
         pool.configure(f"EVROUTER_STATE_DIR = {disk}/state\nEVENT_LOG = {disk}/EventLog")
@@ -340,6 +366,8 @@ def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_
         router.start()
         fill(disk)
         originals = pool.submit(counted_job(pool), count=60)
+        if restart:
+            router.restart()
         wait_until(lambda: not pool.jobs(), 90)
         assert "history" in router.get("/healthz").text
         assert router.stop() == 0

@@ -109,7 +109,7 @@ def test_jobs_wait_while_the_second_schedd_is_down(make_pool, start_router):
     batch.start_schedd()
     copy_of(gateway, during, destination=batch)
     assert every_copy(batch) == [before, during]
-    assert router.metric("evrouter_jobs_finished_total") == 0
+    assert "EvrouterFailures" not in gateway.job(during)
 
 
 def test_a_grid_route_runs_the_job_in_another_pool(make_pool, start_router):

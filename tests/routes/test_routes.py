@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from evrouter.classad.clock import FOR_EVER
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.parsing import parse_long_form
@@ -63,9 +64,11 @@ def test_old_lists_point_to_convert() -> None:
 
 
 def test_time_matters_only_to_jobs_that_pass_the_source_constraint() -> None:
-    config = one_route("REQUIREMENTS time() > QDate", JOB_ROUTER_SOURCE_JOB_CONSTRAINT="Wanted")
-    assert match(job(Wanted="true"), context_of(config)).holds_until is not None
-    assert match(job(), context_of(config)).holds_until is None
+    config = one_route(
+        "REQUIREMENTS time() > RequestMemory", JOB_ROUTER_SOURCE_JOB_CONSTRAINT="Wanted"
+    )
+    assert match(job(Wanted="true"), context_of(config)).until != FOR_EVER
+    assert match(job(), context_of(config)).until == FOR_EVER
 
 
 @pytest.mark.parametrize(

@@ -30,3 +30,9 @@ def stopped(pid):
         yield
     finally:
         os.kill(pid, signal.SIGCONT)
+
+
+def patched(tmp_path, code):
+    """The environment in which a Python process runs this code first."""
+    (tmp_path / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": str(tmp_path)}

@@ -130,6 +130,8 @@ class Transaction:
     A method raises CallError if the connection breaks, and RefusedError if the schedd refuses.
     """
 
+    connections = 0  # how many this process has made
+
     def __init__(self, sinful: str) -> None:
         library = self._library = _library()
         self.last_commit_took = 0.0
@@ -140,6 +142,7 @@ class Transaction:
         for _ in range(2):
             self._connection, errors = connect(), library.take_errors()
             if self._connection:
+                Transaction.connections += 1
                 return
         why = "; ".join(message for _, _, message in errors) or f"cannot connect to {sinful}"
         denied = any(by == b"AUTHENTICATE" or n in _DENIALS for by, n, _ in errors)

@@ -13,7 +13,7 @@ from evrouter.classad.attributes import ROUTED_TO
 from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict, flush
 from evrouter.classad.job import JobId
 from evrouter.classad.parsing import canonical
-from evrouter.errors import CallError
+from evrouter.errors import CallError, NotConnectedError
 from evrouter.schedd.worker.clusters import Cluster, in_cluster_order
 from evrouter.schedd.worker.qmgmt import NoSuchJobError, RefusedError, Transaction
 from evrouter.schedd.worker.queries import Address, connect, twice
@@ -46,7 +46,16 @@ def edit(address: Address, batch: list[Edit]) -> list[Answer]:
 
 
 def submit(address: Address, copies: list[NewCopy]) -> list[Answer]:
-    order = in_cluster_order(copies)
+    order, connections = in_cluster_order(copies), Transaction.connections
+    try:
+        return _submit(address, copies, order)
+    except CallError as error:
+        raise (
+            NotConnectedError(str(error)) if connections == Transaction.connections else error
+        ) from None
+
+
+def _submit(address: Address, copies: list[NewCopy], order: list[int]) -> list[Answer]:
     answers = _in_transactions(address, [copies[i] for i in order], _write_copies)
     if any(answer.verdict is Verdict.REFUSED for answer in answers):
         with Transaction(address.sinful):
