@@ -75,7 +75,8 @@ class Evaluator:
             return known
         reach = reach_of(mentions, ad)
         self.note_read(reach.names)
-        if not reach.whole_ad:
+        # An evaluator in a worker lives for one batch, and mostly meets values for the first time.
+        if not reach.whole_ad and self._costly is None:
             self._varying.remember(native, reach, ad, reach.varies, 0)
         return reach.varies or reach.whole_ad
 

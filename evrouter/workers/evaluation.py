@@ -1,5 +1,6 @@
 """The worker's side of costly expressions: run pure tasks under limits on time and memory."""
 
+import gc
 import marshal
 import os
 import pickle
@@ -67,6 +68,7 @@ def run_tasks(tasks: list[Task], guarded: bool, configuration: bytes | None) -> 
     if configuration:
         _configuration.append(pickle.loads(configuration))
         _limit_memory()
+        gc.set_threshold(50_000)
     if not _configuration:
         return b""
     evaluator = Evaluator(Guard() if guarded else _evaluate)

@@ -8,8 +8,8 @@ from tests.bench.site import EVROUTER, idle_job, site
 from tests.support.routing import route
 
 NO_ROUTES = "JOB_ROUTER_ROUTE_NAMES =\n"
-# Three polls of the stock router at its default.
-REST = 30
+# Two polls of the stock router at its default.
+REST = 20
 
 
 def _with_site_lists(pool, count):

@@ -304,11 +304,12 @@ def _one_job_clusters(pool):
 
 
 def compaction():
-    with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 40", _one_job_clusters) as place:
+    with site(EVROUTER, "QUEUE_CLEAN_INTERVAL = 15", _one_job_clusters) as place:
         place.settle()
         path, before = place.pool.dir / "spool/job_queue.log", memory_mb(place.router_pid)
         inode = path.stat().st_ino
-        wait_until(lambda: path.stat().st_ino != inode, 120)
+        place.pool.run("condor_qedit", "1.0", "Dirty", "true")  # a clean log is not compacted
+        wait_until(lambda: path.stat().st_ino != inode, 60)
         lone, most = [], 0
         for _ in range(20):
             lone += place.trickle(1, gap=0.3)
@@ -353,9 +354,8 @@ def transactions():
         place.pool.run("condor_rm", "-constraint", "RoutedBy is undefined")
         _wait(place, "evrouter_pairs", 0)
         found = re.findall(r"<handle_q> \(handler: ([0-9.]+)s", place.pool.daemon_log()[start:])
-        times = sorted(1000 * float(each) for each in found)
-        title = "A transaction, while 5,000 jobs are routed and removed"
-        return {f"{title}: median, ms": times[len(times) // 2], f"{title}: worst, ms": times[-1]}
+        title = "The longest transaction, while 5,000 jobs are routed and removed, ms"
+        return {title: 1000 * max(map(float, found))}
 
 
 WORKLOADS = (
