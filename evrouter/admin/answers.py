@@ -10,7 +10,7 @@ from evrouter.admin.protocol import CommandError, ExitCode, Report, Request
 from evrouter.admin.server import Caller
 from evrouter.admin.status import list_jobs, status
 from evrouter.admin.timelines import Timelines, describe
-from evrouter.classad.ad import one_line
+from evrouter.classad.ad import decode, one_line
 from evrouter.classad.job import JobId, owner_of
 from evrouter.concurrency import paced
 from evrouter.engine.parts import Parts
@@ -49,6 +49,8 @@ class Answers:
                 yield {"result": await self._explanations.explain(job, caller, is_copy=is_copy)}
             case "history":
                 yield {"result": await self._history(request, caller)}
+            case "failed_input":
+                yield {"result": await self._failed_input(request, caller)}
             case "pause" | "resume":
                 yield {"result": await self._pause_or_resume(request, caller)}
 
@@ -73,6 +75,15 @@ class Answers:
             "submitted": entries[-1].submitted,
             "events": [describe(entry) for entry in entries],
         }
+
+    async def _failed_input(self, request: Request, caller: Caller) -> Report:
+        job = _job(request)
+        original = self._snapshots.original_of(job) if self._snapshots.one_schedd else None
+        attempt = await self._stored.hook_inputs.failed(original or job, request.hook or "")
+        if attempt is None or not caller.may_see(attempt.owner):
+            message = f"the router has no failed attempt of that hook for job {job}"
+            raise CommandError(ExitCode.NOT_FOUND, message)
+        return {"routing_id": attempt.routing_id, "input": decode(attempt.input)}
 
     async def _pause_or_resume(self, request: Request, caller: Caller) -> Report:
         if not caller.is_admin:

@@ -20,7 +20,7 @@ CONNECTIONS_PER_USER = 8
 CONNECTIONS_OF_ALL_USERS = 64  # administrators do not count
 
 Report = dict[str, Any]
-Command = Literal["status", "jobs", "explain", "history", "pause", "resume"]
+Command = Literal["status", "jobs", "explain", "history", "pause", "resume", "failed_input"]
 
 
 class ExitCode(IntEnum):
@@ -44,6 +44,7 @@ class Request:
     is_copy: bool = False
     route: str | None = None
     owner: str | None = None
+    hook: str | None = None
     states: list[str] = field(default_factory=list)
     waiting: bool = False
     stuck: bool = False

@@ -55,3 +55,7 @@ def has_ended(ad: Ad) -> bool:
 
 def is_spooling(ad: Ad) -> bool:
     return status_of(ad) == Status.HELD and ad.integer("HoldReasonCode") == HELD_FOR_SPOOLING
+
+
+def id_of(ad: Ad) -> JobId:
+    return JobId(ad.integer("ClusterId") or 0, ad.integer("ProcId") or 0)

@@ -8,7 +8,7 @@ import click
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
-from evrouter.classad.job import JobId
+from evrouter.classad.job import id_of
 from evrouter.classad.parsing import ExpressionError, canonical, parse_long_form
 from evrouter.cli.explain_view import show_explanation
 from evrouter.config.load import activate_bindings, load_config
@@ -42,9 +42,9 @@ def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -
     """Return the answer. `details` is filled as far as routing gets, also when it raises."""
     config = load_config(local_name)
     activate_bindings(config=config)
-    current, ad = Configuration(config), _read_ad(ad_file)
+    current, ad = Configuration(config), read_ad(ad_file)
     context = Context(current.settings, current.table, Evaluator(Guard()), time.time())
-    job = JobId(ad.integer("ClusterId") or 0, ad.integer("ProcId") or 0)
+    job = id_of(ad)
     planned = plan(job, ad, Limits(), context)
     details.update(explain_plan(job, ad, planned, Limits(), context))
     if planned.obstacle or planned.route is None or planned.result is None:
@@ -56,7 +56,7 @@ def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -
     return {"route": planned.route.name, "ad": routed}
 
 
-def _read_ad(file: BinaryIO) -> Ad:
+def read_ad(file: BinaryIO) -> Ad:
     text = file.read().decode("utf-8-sig", "surrogateescape")
     source = getattr(file, "name", "standard input")
     try:

@@ -27,7 +27,11 @@ def history(local_name: str | None, job: str, is_copy: bool, as_json: bool) -> N
 
 
 def show_events(events: list[Report]) -> None:
-    rows = ((local_time(each["time"]), each["route"], each["copy"], _text(each)) for each in events)
+    rows: list[tuple[object, ...]] = []
+    for event in events:
+        first, *more = _text(event).split("\n")
+        rows.append((local_time(event["time"]), event["route"], event["copy"], first))
+        rows += [("", "", "", line) for line in more]
     print_table(("TIME", "ROUTE", "COPY", "EVENT"), rows)
 
 

@@ -16,6 +16,7 @@ _COMMANDS = {
     "jobs": "jobs",
     "explain": "explain",
     "history": "history",
+    "hook": "hook",
     "pause": "pause",
     "resume": "pause",
     "convert": "convert",

@@ -28,6 +28,7 @@ SETTING_NAMES = {
     HookType.FINALIZE: ("JOB_FINALIZE", "JOB_EXIT"),
     HookType.CLEANUP: ("JOB_CLEANUP",),
 }
+_ALWAYS_PASSED = ("PATH", "CONDOR_CONFIG", "LANG", "TZ")
 _HOOK_KEYWORD = Expression("HookKeyword")
 _TYPES = "|".join(name for names in SETTING_NAMES.values() for name in names)
 _NAMES_A_KEYWORD = re.compile(rf"(\w+)_(?:HOOK_(?:{_TYPES})|ATTRS_TO_COPY)", re.IGNORECASE)
@@ -42,6 +43,8 @@ class Hook:
     timeout: float
     attempts: int
     concurrency: int
+    environment: tuple[str, ...]  # names, with wildcards, of the daemon's variables that it gets
+    persistent: bool
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,15 @@ class HookSets:
     default_keyword: str | None = None
 
     def of_job(self, ad: Ad, evaluator: Evaluator) -> HookSet:
-        keyword = evaluator.scalar(_HOOK_KEYWORD, ad) if self.by_keyword else None
-        chosen = keyword if isinstance(keyword, str) else self.default_keyword
-        return self.by_keyword.get((chosen or "").lower(), NO_HOOKS)
+        keyword = self.keyword_of(ad, evaluator) if self.by_keyword else ""
+        return self.by_keyword.get(keyword.lower(), NO_HOOKS)
+
+    def keyword_of(self, ad: Ad, evaluator: Evaluator) -> str:
+        keyword = evaluator.scalar(_HOOK_KEYWORD, ad)
+        return keyword if isinstance(keyword, str) else self.default_keyword or ""
+
+    def get(self, keyword: str, kind: HookType) -> Hook | None:
+        return self.by_keyword.get(keyword.lower(), NO_HOOKS).hooks.get(kind)
 
     @functools.cached_property
     def copied_attributes(self) -> set[str]:
@@ -87,6 +96,11 @@ def _read_set(values: SettingReader, keyword: str) -> HookSet:
     attempts = values.integer("EVROUTER_HOOK_ATTEMPTS", 3, minimum=1)
     concurrency = values.integer("EVROUTER_HOOK_CONCURRENCY", 64, minimum=1)
     concurrency = values.integer(f"{keyword}_HOOK_CONCURRENCY", concurrency, minimum=1)
+    environment = (
+        *_ALWAYS_PASSED,
+        *values.names("EVROUTER_HOOK_ENVIRONMENT"),
+        *values.names(f"{keyword}_HOOK_ENVIRONMENT"),
+    )
     hooks = {}
     for hook_type, names in SETTING_NAMES.items():
         for name in reversed(names):
@@ -100,5 +114,7 @@ def _read_set(values: SettingReader, keyword: str) -> HookSet:
                     values.number(f"{setting}_TIMEOUT", timeout, minimum=0.1),
                     values.integer(f"{setting}_ATTEMPTS", attempts, minimum=1),
                     concurrency,
+                    environment,
+                    values.flag(f"{setting}_PERSISTENT", False),
                 )
     return HookSet(keyword, hooks, values.names(f"{keyword}_ATTRS_TO_COPY"))

@@ -45,6 +45,7 @@ class Settings:
     history_length: int
     max_ad_bytes: int
     max_workers: int
+    max_reruns: int
     chirp_attributes: re.Pattern[str]
     locking: Locking
     hooks: HookSets
@@ -99,6 +100,7 @@ def read_settings(config: ConfigTable) -> Settings:
         history_length=values.integer("EVROUTER_ROUTE_HISTORY_LENGTH", 3),
         max_ad_bytes=values.integer("EVROUTER_MAX_AD_SIZE", 16 << 20, minimum=1),
         max_workers=values.integer("EVROUTER_MAX_WORKERS", 16, minimum=1),
+        max_reruns=values.integer("EVROUTER_MAX_RERUNS", 3),
         chirp_attributes=re.compile(chirp or "(?!)", re.IGNORECASE),
         locking=_locking(values),
         hooks=read_hook_sets(values),

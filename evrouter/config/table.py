@@ -41,6 +41,11 @@ class ConfigTable:
     def of(cls, values: Mapping[str, str], local_name: str | None = None) -> Self:
         return cls((Setting(name, raw, name) for name, raw in values.items()), local_name)
 
+    def with_values(self, values: Mapping[str, str]) -> "ConfigTable":
+        """These win over any setting of their names."""
+        added = [Setting(name, raw, "the command line") for name, raw in values.items()]
+        return ConfigTable([*self._listed.values(), *added])
+
     @property
     def local_name(self) -> str | None:
         return self._local_name

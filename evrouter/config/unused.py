@@ -17,7 +17,8 @@ _STOCK = """
 """
 _OURS = """
     METRICS_ADDRESS STATE_DIR SCHEDD1_EVENT_LOG SCHEDD2_EVENT_LOG HOOK_TIMEOUT HOOK_ATTEMPTS
-    HOOK_CONCURRENCY UPDATE_INTERVAL RESYNC_INTERVAL ROUTE_HISTORY_LENGTH COOL_DOWN
+    HOOK_CONCURRENCY HOOK_ENVIRONMENT MAX_RERUNS
+    UPDATE_INTERVAL RESYNC_INTERVAL ROUTE_HISTORY_LENGTH COOL_DOWN
     THROTTLE_INTERVAL CLAIM_ANY_UNIVERSE MAX_AD_SIZE MAX_WORKERS HISTORY_SIZE
 """
 KNOWN = frozenset(
@@ -29,7 +30,8 @@ KNOWN = frozenset(
 _HOOK_TYPES = [name for names in SETTING_NAMES.values() for name in names]
 _HOOK_SETTINGS = [
     "CONCURRENCY",
-    *(name + end for name in _HOOK_TYPES for end in ("", "_TIMEOUT", "_ATTEMPTS")),
+    "ENVIRONMENT",
+    *(name + end for name in _HOOK_TYPES for end in ("", "_TIMEOUT", "_ATTEMPTS", "_PERSISTENT")),
 ]
 _KEYWORD_SETTING = re.compile(r"(\w+)_HOOK_(\w+)")
 # Definitions take effect when a list names them, and the route table reports JOB_ROUTER_ENTRIES*.

@@ -50,7 +50,8 @@ class Service:
         self._stored = Stored(configuration, read_only=False)
         parts = self._parts = Parts(configuration, spawner, self._stored, read_only=False)
         accounts = Accounts()
-        owners = Owners(parts, accounts, HookRunner(spawner, parts.metrics))
+        self._hooks = HookRunner(spawner, parts.metrics)
+        owners = Owners(parts, accounts, self._hooks)
         self._credentials = Credentials(parts, accounts, spawner)
         performer = Performer(parts, owners, self._credentials)
         mailer = Mailer(configuration, spawner)
@@ -158,6 +159,7 @@ class Service:
         for what in current.replace_with(new):
             log.warning("the change to %s takes effect at the next restart", what)
         parts.evaluations.reconfigure()
+        self._hooks.persistent.end_all()
         parts.capacity.forget_matches()
         self._reload_problem = None
         create_series(parts.metrics, self._snapshots.of_router())

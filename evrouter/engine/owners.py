@@ -9,7 +9,7 @@ from functools import partial
 import tenacity
 
 from evrouter.classad import attributes as attr
-from evrouter.classad.ad import Ad
+from evrouter.classad.ad import Ad, one_line, quote
 from evrouter.classad.job import JobId, owner_of
 from evrouter.classad.parsing import parse_long_form
 from evrouter.classad.reach import QUICK_TEXT
@@ -17,12 +17,15 @@ from evrouter.concurrency import Batcher
 from evrouter.config.hooks import Hook, HookType
 from evrouter.engine.parts import Parts
 from evrouter.errors import CallError
-from evrouter.hooks.runner import HookCall, HookResult, HookRunner
+from evrouter.hooks.protocol import HookResult, after_translate, copy_input, translate_input
+from evrouter.hooks.runner import HookCall, HookRunner
 from evrouter.lifecycle import steps
 from evrouter.lifecycle.pair import Job, Pair
-from evrouter.lifecycle.states import Logged
+from evrouter.lifecycle.states import Ending, Logged
 from evrouter.routes.configuration import Context
-from evrouter.routes.final_ad import routing_id
+from evrouter.routes.final_ad import Translation, routing_id
+from evrouter.routes.route import Route
+from evrouter.state.hook_inputs import FailedAttempt, Owed
 from evrouter.userlog.append import LogError, append_all
 from evrouter.userlog.entries import Entry, entries_for
 from evrouter.userlog.events import FINAL_EVENTS, Attributes, Kind
@@ -31,6 +34,7 @@ from evrouter.workers.pool import Call
 from evrouter.workers.program import Fault, ProgramEnd
 
 _FEW_ATTEMPTS = 3
+_KEPT_IN_HISTORY = 3000  # of a hook's standard error
 
 
 class Owners:
@@ -43,36 +47,72 @@ class Owners:
         """Raises AccountError."""
         return await self._accounts.named(await self._parts.queues.source.account_of(ad))
 
+    async def translate(
+        self, hook: Hook, job: Job, route: Route, given: Ad
+    ) -> Translation | Ending:
+        """From before it starts, the hook is owed its cleanup."""
+        pair, inputs, owed = job.pair, self._parts.hook_inputs, None
+        if job.settings.hooks.get(hook.keyword, HookType.CLEANUP):
+            account = await self._parts.queues.source.account_of(pair.either)
+            owed = Owed(hook.keyword, route.name, one_line(account), routing_id(pair.either))
+            await inputs.owe(pair.id, owed, copy_input(given))
+        result = await self.run_hook(hook, pair, route.name, partial(translate_input, route, given))
+        translation = after_translate(hook, given, result)
+        if owed and isinstance(translation, Translation):
+            await inputs.owe(pair.id, owed, copy_input(translation.printed))
+        return translation
+
+    async def clean_up(self, hook: Hook | None, job: Job) -> None:
+        """Its input is the copy, or else what translate printed, or else what translate read."""
+        pair, inputs = job.pair, self._parts.hook_inputs
+        owed, has_copy = inputs.owed.get(pair.id), pair.copy and "Owner" in pair.copy
+        if hook:
+            stdin = await inputs.input_owed(pair.id) if owed and not has_copy else None
+            route = owed.route if owed else job.state.route
+            await self.run_hook(
+                hook, pair, route, lambda: stdin or copy_input(pair.copy or Ad()), owed
+            )
+        if owed:
+            await inputs.settle(pair.id)
+
     async def run_hook(
-        self, hook: Hook, pair: Pair, route: str, read_input: Callable[[], bytes]
+        self,
+        hook: Hook,
+        pair: Pair,
+        route: str,
+        read_input: Callable[[], bytes],
+        owed: Owed | None = None,
     ) -> HookResult:
-        def report(attempt: int, outcome: ProgramEnd) -> None:
-            what = f"{hook.type} hook {'failed' if outcome.fault else 'ran'}"
+        ad = pair.either or Ad.of({"Owner": quote(owed.account if owed else "")})
+        of_copy = pair.copy and pair.copy.string(attr.ROUTING_ID)
+        identity = one_line(owed.routing_id if owed else of_copy or routing_id(ad), 64)
+
+        async def report(attempt: int, stdin: bytes, end: ProgramEnd) -> None:
+            if end.fault and stdin:
+                failed = FailedAttempt(one_line(owner_of(ad)), identity, stdin)
+                await self._parts.hook_inputs.keep_failed(pair.id, hook.type, failed)
+            what = f"{hook.type} hook {'failed' if end.fault else 'ran'}"
             which = f"{hook.keyword}, attempt {attempt} of {hook.attempts}"
-            said = outcome.stderr.strip()[-800:]
-            detail = ": ".join(filter(None, (which, outcome.detail, said)))
-            level = logging.WARNING if outcome.fault else logging.INFO if said else logging.DEBUG
+            said = end.stderr.strip()[-_KEPT_IN_HISTORY:]
+            detail = ": ".join(filter(None, (which, end.detail, said)))
+            level = logging.WARNING if end.fault else logging.INFO if said else logging.DEBUG
             # Update hooks come on a timer, and would crowd all else out of the history.
             series = which if hook.type is HookType.UPDATE else None
-            self._parts.reporter.note(pair, route, what, detail, level, series)
+            about = pair if pair.either else Pair(pair.id, ad)
+            self._parts.reporter.note(about, route, what, detail, level, series)
 
         async def parse(text: str) -> Ad:
             if len(text) <= QUICK_TEXT:
                 return parse_long_form(text)
-            return await self._parts.evaluations.in_worker(
-                owner_of(pair.either), partial(_ad, text)
-            )
+            return await self._parts.evaluations.in_worker(owner_of(ad), partial(_ad, text))
 
         try:
-            account = await self.account_of(pair.either)
+            account = await (self._accounts.named(owed.account) if owed else self.account_of(ad))
         except AccountError as error:
-            outcome = ProgramEnd(Fault.SPAWN, f"could not be started: {error}")
-            report(1, outcome)
-            return HookResult(outcome, Ad())
-        identity = (pair.copy and pair.copy.string(attr.ROUTING_ID)) or routing_id(pair.either)
-        return await self._hooks.run(
-            HookCall(hook, account, identity[:64], read_input, parse, report)
-        )
+            end = ProgramEnd(Fault.SPAWN, f"could not be started: {error}")
+            await report(1, b"", end)
+            return HookResult(end, Ad())
+        return await self._hooks.run(HookCall(hook, account, identity, read_input, parse, report))
 
     async def write_event(self, step: steps.Log, job: Job) -> Logged:
         ad, known = job.pair.either.with_values(step.values), job.state.logged

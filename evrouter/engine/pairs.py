@@ -9,22 +9,21 @@ from evrouter.classad.job import JobId, Status, status_of
 from evrouter.concurrency import paced
 from evrouter.lifecycle.pair import Pair, belongs
 from evrouter.queue.store import JobStore
-from evrouter.state.stored import Link
+from evrouter.state.stored import Link, Stored
 
 
 class Pairs:
     """A link lasts until the pair is forgotten, whatever a user does to the copy's attributes."""
 
-    def __init__(
-        self, router: str, originals: JobStore, copies: JobStore, stored: list[Link]
-    ) -> None:
+    def __init__(self, router: str, originals: JobStore, copies: JobStore, stored: Stored) -> None:
         """Links that an earlier process has stored count for more than what the ads say now."""
         self._router, self.originals, self.copies = router, originals, copies
         self.original_of: dict[JobId, JobId] = {}
         self._links: dict[JobId, Link] = {}  # by original
-        self.expected = {link.copy: link for link in stored}  # until the start is over
+        self.expected = {link.copy: link for link in stored.links}  # until the start is over
         self._last_seen: dict[JobId, Ad] = {}  # of copies that have left the queue
         self._at_start = True
+        self._owed = stored.hook_inputs.owed
         # Jobs that claim to be our copies, and are no original's.
         self.orphans: asyncio.Queue[JobId] = asyncio.Queue()
         # A link that has ended can stay on disk: its copy has gone, or is on its way out.
@@ -32,13 +31,14 @@ class Pairs:
 
     def pair(self, job: JobId) -> Pair:
         original, copy = self.originals.get(job), self.copy_of(job)
+        owed = self._owed[job].keyword if job in self._owed else None
         if copy is None:
-            return Pair(job, original)
+            return Pair(job, original, owed_cleanup=owed)
         if ad := None if copy in self._last_seen else self.copies.get(copy):
-            return Pair(job, original, copy, ad)
+            return Pair(job, original, copy, ad, owed_cleanup=owed)
         # With no last ad, a reload of the queue has yet to report that it left.
         last_ad = self._last_seen.get(copy) or Ad.of({"JobStatus": "0"})
-        return Pair(job, original, copy, last_ad, copy_gone=True)
+        return Pair(job, original, copy, last_ad, copy_gone=True, owed_cleanup=owed)
 
     def copy_of(self, job: JobId) -> JobId | None:
         link = self._links.get(job)

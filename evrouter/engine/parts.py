@@ -39,7 +39,8 @@ class Parts:
         self.evaluations = Evaluations(configuration, self.workers, work, self.timers)
         self.capacity = Capacity(configuration, Limits(paused=stored.paused), work, self.timers)
         self.reporter = Reporter(configuration, stored.history, self.metrics)
-        self.pairs = Pairs(settings.name, originals, copies, stored.links)
+        self.pairs = Pairs(settings.name, originals, copies, stored)
+        self.hook_inputs = stored.hook_inputs
         marker = partial(Marker, self.pairs, self.states, work, self.evaluations)
         self.queues = Queues(
             settings,
@@ -59,6 +60,8 @@ class Parts:
         await self.pairs.link_all()
         async for link in paced(self.pairs.links()):
             adopt(link)
+        for job in self.hook_inputs.owed:
+            self.work.mark(job)
         self.look_at_all()
         tasks.create_task(self.work.run(self.capacity.next_job, look))
         tasks.create_task(self.queues.follow(self.configuration.settings))

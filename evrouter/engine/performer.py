@@ -14,12 +14,8 @@ from evrouter.engine.owners import Owners
 from evrouter.engine.parts import Parts
 from evrouter.errors import CallError, EvrouterError
 from evrouter.hooks.protocol import (
-    EXIT_REFUSE,
-    copy_input,
+    after_finalize,
     finalize_input,
-    hook_changes,
-    is_retried,
-    translate_input,
 )
 from evrouter.lifecycle import edits, steps
 from evrouter.lifecycle.pair import Job, is_being_made, is_sandboxed
@@ -29,13 +25,11 @@ from evrouter.routes.final_ad import (
     Copy,
     Failure,
     InPlace,
-    Translation,
     before_claim,
     forged_owner,
     submitter,
 )
 from evrouter.routes.plan import prepare
-from evrouter.routes.route import Route
 from evrouter.schedd.link import UnreachableError
 from evrouter.workers.accounts import AccountError
 
@@ -61,8 +55,7 @@ class Performer:
             case steps.Finalize(copy_id, hook):
                 return await self._finalize(job, copy_id, hook)
             case steps.Cleanup(hook):
-                read_input = partial(copy_input, job.pair.copy or Ad())
-                await self._owners.run_hook(hook, job.pair, job.state.route, read_input)
+                await self._owners.clean_up(hook, job)
                 return steps.Done()
             case steps.AwaitExit(copy_id):
                 await self._destination.flush(copy_id)
@@ -71,7 +64,10 @@ class Performer:
         if route is None:
             return Ending(Outcome.ABANDONED, "its route has been deleted")
         if isinstance(step, steps.Translate):
-            return await self._translate(job, route, step.hook)
+            given = (
+                job.pair.either if isinstance(job.state, Editing) else before_claim(job.pair.either)
+            )
+            return await self._owners.translate(step.hook, job, route, given)
         assert isinstance(job.state, Routing)
         in_place, original = isinstance(step, steps.EditInPlace), job.pair.either
         task = partial(prepare, job.pair.id, original, route.name, in_place, job.state.translation)
@@ -95,20 +91,6 @@ class Performer:
         is_mirror = step.purpose is Purpose.MIRROR
         return steps.Committed(self._source.store.get(job.pair.id) if is_mirror else None)
 
-    async def _translate(self, job: Job, route: Route, hook: Hook) -> Translation | Ending:
-        original = job.pair.either
-        given = original if isinstance(job.state, Editing) else before_claim(original)
-        read_input = partial(translate_input, route.description(), given)
-        end, printed = await self._owners.run_hook(hook, job.pair, route.name, read_input)
-        if end.exit_code == EXIT_REFUSE:
-            return Ending(Outcome.REFUSED, end.last_error_line or f"{hook.setting} refused it")
-        if end.fault:
-            return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {end}")
-        if why := forged_owner(original, printed):
-            return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting}: {why}")
-        identity = {name: value for name in ("Owner", "User") if (value := original.get(name))}
-        return Translation(given, printed.with_values(identity))
-
     async def _edit_in_place(self, job: Job, edit: Edit) -> Ending | None:
         # It counts against MaxIdleJobs for a polling period: that is the stock router's brake.
         until = job.now + job.settings.polling_period
@@ -125,15 +107,11 @@ class Performer:
         try:
             answer = await self._send(job, copy, claim)
         except (CallError, UnreachableError) as error:
-            is_unsent = isinstance(error, UnreachableError) and not error.may_have_effect
-            if (
-                is_unsent
-                and self._destination is not self._source
-                and self._destination.link.problem
-            ):
-                return Ending(
-                    Outcome.ABANDONED, str(error)
-                )  # its own schedd can serve it meanwhile
+            if isinstance(error, UnreachableError) and not error.may_have_effect:
+                if self._destination is not self._source and self._destination.link.problem:
+                    # Its own schedd can serve the job meanwhile.
+                    return Ending(Outcome.ABANDONED, str(error))
+                raise
             # The schedd may have taken the copy, and only its answer been lost.
             await self._parts.queues.recovered()
             if (found := pairs.pair(job_id).copy) is None:
@@ -178,18 +156,14 @@ class Performer:
 
     async def _finalize(self, job: Job, copy_id: JobId, hook: Hook | None) -> steps.Result:
         original, copy = job.pair.either, job.pair.copy or Ad()
-        changes, refusal = {}, None
+        changes, refusal = dict[str, str](), None
         if hook:
-            # Hooks expect a completed original, but users must not see one before it is whole.
-            given = original.with_values({"JobStatus": str(Status.COMPLETED)})
-            read_input = partial(finalize_input, given, copy)
-            end, printed = await self._owners.run_hook(hook, job.pair, job.state.route, read_input)
-            if is_retried(hook.type, end):
-                return Failure(f"{hook.setting} {end}")
-            if end.fault:
-                return Ending(Outcome.REROUTED, f"{hook.setting} {end}")
-            printed.discard("JobStatus")
-            changes, refusal = hook_changes(given, printed), forged_owner(given, printed)
+            read_input = partial(finalize_input, original, copy)
+            result = await self._owners.run_hook(hook, job.pair, job.state.route, read_input)
+            verdict = after_finalize(hook, original, result, job.settings.max_reruns)
+            if not isinstance(verdict, dict):
+                return verdict
+            changes, refusal = verdict, forged_owner(original, result.printed)
         try:
             if changes:
                 edit = edits.while_ours(job, changes, as_owner=True)

@@ -103,7 +103,7 @@ class Queues:
             for each in self.mirrors
             if (path := each.link.settings.event_log)
         }
-        self._recoveries = [shared(partial(self._recover, mirror)) for mirror in self.mirrors]
+        self._recoveries = {m: shared(partial(self._recover, m)) for m in self.mirrors}
         self._next_audit = dict.fromkeys(self.mirrors, 0.0)
 
     async def load(self) -> None:
@@ -132,10 +132,10 @@ class Queues:
         followers: list[QueueMirror | EventFeed] = [*self.mirrors, *self.event_feeds.values()]
         return links + [each.problem for each in followers if each.problem]
 
-    async def recovered(self, *, source_only: bool = False) -> None:
-        """Return once the schedds answer, and whatever an interrupted call did is mirrored."""
-        for recovery in self._recoveries[: 1 if source_only else None]:
-            await recovery(None)
+    async def recovered(self, *, source_only: bool = False, in_doubt: bool = True) -> None:
+        """Return once the schedds answer, and whatever a call that is in doubt did is mirrored."""
+        for mirror in self.mirrors[: 1 if source_only else None]:
+            await (self._recoveries[mirror](None) if in_doubt else mirror.link.reconnected())
 
     async def _recover(self, mirror: QueueMirror, _: list[None]) -> None:
         if audit := time.monotonic() > self._next_audit[mirror]:

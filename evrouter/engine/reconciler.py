@@ -65,7 +65,7 @@ class Reconciler:
         try:
             if job_id in self._under_way:
                 self._interrupt_if_wanted(job_id)
-            elif job_id in self._states or not self._pairs.is_copy(job_id):
+            elif self._is_followed(job_id) or not self._pairs.is_copy(job_id):
                 self._advance(self._pairs.pair(job_id))
         except Exception:
             log.exception("job=%s could not be looked at", job_id)
@@ -87,6 +87,9 @@ class Reconciler:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _is_followed(self, job_id: JobId) -> bool:
+        return job_id in self._states or job_id in self._parts.hook_inputs.owed
 
     def _advance(self, pair: Pair) -> None:
         """Take the steps that need no I/O, and start the first that does."""
@@ -175,10 +178,10 @@ class Reconciler:
     async def _perform(self, job: Job, step: steps.Action) -> None:
         try:
             result = await self._performer.perform(step, job)
-        except UnreachableError:
+        except UnreachableError as error:
             self._results["waited"].inc()
             # The step stays under way until we can see how far it came.
-            await self._recovered(step)
+            await self._recovered(step, in_doubt=error.may_have_effect)
             self._retries.forget(job.pair.id)
         except Exception as error:
             self._results["error"].inc()
@@ -192,11 +195,11 @@ class Reconciler:
             self._results["ok"].inc()
             self._apply(job, step, result)
 
-    async def _recovered(self, step: steps.Action) -> None:
+    async def _recovered(self, step: steps.Action, *, in_doubt: bool = True) -> None:
         """A second schedd that is down holds up only the steps that need it."""
         of_original = isinstance(step, steps.Write) and not step.of_copy
         source_only = of_original or isinstance(step, steps.Log | steps.EditInPlace)
-        await self._parts.queues.recovered(source_only=source_only)
+        await self._parts.queues.recovered(source_only=source_only, in_doubt=in_doubt)
 
     def _interrupt_if_wanted(self, job_id: JobId) -> None:
         step, task = self._under_way[job_id]

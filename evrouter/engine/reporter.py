@@ -25,6 +25,7 @@ log = logging.getLogger("evrouter.decisions")
 
 # The `route` label of pairs whose route is no longer in the configuration.
 DELETED_ROUTE = "(deleted)"
+_LONGEST_DETAIL = 4000
 
 
 class Reporter:
@@ -66,7 +67,10 @@ class Reporter:
     ) -> None:
         """The history has one entry, with a count, for a pair's notes of one `series`."""
         job, copy = str(pair.id), str(pair.copy_id) if pair.copy_id else None
-        route, owner, detail = one_line(route), one_line(owner_of(pair.either)), one_line(detail)
+        route, owner = one_line(route), one_line(owner_of(pair.either))
+        # The history keeps the lines, as of a traceback. The log has one line for each note.
+        lines = [one_line(line) for line in detail[:_LONGEST_DETAIL].splitlines()]
+        detail = " ".join(lines)
         if log.isEnabledFor(level):
             fields = {"job": job, "copy": copy, "route": route or None}
             fields |= {"owner": owner, "what": what, "detail": detail}
@@ -77,7 +81,7 @@ class Reporter:
             submitted = pair.original.integer("QDate") if pair.original else None
             series = series and f"{submitted} {copy} {what} {series}"
             entry = HistoryEntry(
-                time.time(), job, submitted, copy, route, owner, what, detail, series
+                time.time(), job, submitted, copy, route, owner, what, "\n".join(lines), series
             )
             self._history.add(entry)
 

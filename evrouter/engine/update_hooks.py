@@ -7,17 +7,15 @@ import time
 from collections import defaultdict
 from functools import partial
 
-from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
-from evrouter.classad.edit import Edit
-from evrouter.classad.job import JobId, Status, status_of
+from evrouter.classad.job import JobId
 from evrouter.concurrency import Tasks
 from evrouter.config.hooks import Hook
 from evrouter.engine.owners import Owners
 from evrouter.engine.parts import Parts
 from evrouter.engine.work_queue import AT_ONCE
 from evrouter.errors import EvrouterError
-from evrouter.hooks.protocol import copy_input, hook_changes
+from evrouter.hooks.protocol import after_update, copy_input
 from evrouter.lifecycle.pair import Pair
 from evrouter.routes.final_ad import forged_owner
 
@@ -27,7 +25,9 @@ class UpdateHooks:
         self._parts, self._owners = parts, owners
         self._tasks = Tasks()
         self._hooks: dict[JobId, Hook] = {}
-        self._limits = defaultdict[str, asyncio.Semaphore](partial(asyncio.Semaphore, AT_ONCE))
+        self._limits = defaultdict[tuple[str, str], asyncio.Semaphore](
+            partial(asyncio.Semaphore, AT_ONCE)
+        )
 
     def keep_running(self, job: JobId, route: str, hook: Hook | None) -> None:
         if hook is None:
@@ -46,7 +46,7 @@ class UpdateHooks:
         # Pairs made together would otherwise be due together for ever.
         await asyncio.sleep(random.uniform(0, configuration.settings.update_interval))
         while True:
-            async with self._limits[self._hooks[job].keyword]:
+            async with self._limits[self._hooks[job].keyword, self._parts.work.owner_of(job)]:
                 started = time.monotonic()
                 if not await self._update(self._parts.pairs.pair(job), route):
                     return
@@ -73,12 +73,6 @@ class UpdateHooks:
             return copy_input(given)
 
         _, printed = await self._owners.run_hook(self._hooks[pair.id], pair, route, read_input)
-        # We hold the copy in the queue by this, and must still be able to read its result.
-        printed.discard(attr.LEAVE_IN_QUEUE)
-        edit = Edit(copy_id, {**hook_changes(given, printed)}, as_owner=True, best_effort=True)
-        if status_of(printed) not in (None, status_of(given)):
-            edit.expect = {"JobStatus": given.get("JobStatus")}
-            # A hook can complete a job that runs outside HTCondor, which then has nothing to stop.
-            edit.destroy = (status_of(given), status_of(printed)) == (Status.IDLE, Status.COMPLETED)
+        edit = after_update(copy_id, given, printed)
         refusal = (await destination.edit(edit)).refusal if edit.values else None
         return forged_owner(given, printed) or refusal

@@ -1,109 +1,65 @@
 """Run a hook as a job's account, under its keyword's concurrency limit, with retries."""
 
-import asyncio
 import contextlib
+import fnmatch
+import functools
 import itertools
 import os
 import time
-from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 import tenacity
 
 from evrouter.classad.ad import Ad, decode
 from evrouter.config.hooks import Hook, HookType
-from evrouter.errors import EvrouterError
-from evrouter.hooks.protocol import is_retried
+from evrouter.hooks.persistent import PersistentHooks
+from evrouter.hooks.protocol import HookResult, is_retried, read_output
+from evrouter.hooks.slots import Slots
 from evrouter.telemetry.metrics import Metrics
 from evrouter.workers.accounts import Account
-from evrouter.workers.program import Fault, ProgramEnd, run_program
+from evrouter.workers.program import ProgramEnd, run_program
 from evrouter.workers.spawner import Spawner
 
-# All that a hook gets of the daemon's environment.
-_PASSED_ON = ("PATH", "CONDOR_CONFIG", "LANG", "TZ")
 
-
-@dataclass(frozen=True)
-class HookCall:
+class HookCall(NamedTuple):
     hook: Hook
-    owner: Account
+    account: Account
     routing_id: str
     # Called only when the hook starts: a queue of waiting hooks holds no ads, and none is stale.
     read_input: Callable[[], bytes]
     parse: Callable[[str], Awaitable[Ad]]
-    report: Callable[[int, ProgramEnd], None]  # each attempt's number and outcome
-
-
-class HookResult(NamedTuple):
-    outcome: ProgramEnd
-    printed: Ad
-
-
-class Slots:
-    """Update hooks, which never let up, get at most half of the slots and wait behind others."""
-
-    def __init__(self) -> None:
-        self._cap = 1
-        self._running = {False: 0, True: 0}
-        self._waiting: dict[bool, deque[asyncio.Future[None]]] = {False: deque(), True: deque()}
-
-    @contextlib.asynccontextmanager
-    async def one(self, cap: int, *, update: bool) -> AsyncIterator[None]:
-        self._cap = cap  # a reload may have changed it
-        slot = asyncio.get_running_loop().create_future()
-        self._waiting[update].append(slot)
-        self._hand_out()
-        try:
-            await slot
-            yield
-        finally:
-            if slot.done() and not slot.cancelled():
-                self._running[update] -= 1
-                self._hand_out()
-
-    def _hand_out(self) -> None:
-        for update, share in ((False, self._cap), (True, max(1, self._cap // 2))):
-            waiting = self._waiting[update]
-            while (
-                waiting
-                and self._running[update] < share
-                and sum(self._running.values()) < self._cap
-            ):
-                slot = waiting.popleft()
-                if not slot.done():
-                    self._running[update] += 1
-                    slot.set_result(None)
+    report: Callable[[int, bytes, ProgramEnd], Awaitable[None]]  # each attempt's number and input
 
 
 class HookRunner:
-    def __init__(self, spawner: Spawner, metrics: Metrics) -> None:
-        self._spawner, self._metrics = spawner, metrics
+    def __init__(self, spawner: Spawner, metrics: Metrics, *, vet: bool = True) -> None:
+        """With `vet`, a file that other users could replace is not run."""
+        self._spawner, self._metrics, self._vet = spawner, metrics, vet
         self._slots: defaultdict[str, Slots] = defaultdict(Slots)
-        self._environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        self.persistent = PersistentHooks(spawner, vet=vet)
 
     async def run(self, call: HookCall) -> HookResult:
         """The result of the first attempt that needs no retry, or of the last."""
-        hook = call.hook
-        retrying = tenacity.AsyncRetrying(
-            stop=tenacity.stop_after_attempt(hook.attempts),
-            wait=tenacity.wait_exponential(max=60) + tenacity.wait_random(0, 0.5),
-            retry=tenacity.retry_if_result(lambda result: is_retried(hook.type, result.outcome)),
-            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-        )
-        numbers = itertools.count(1)
+        hook, numbers = call.hook, itertools.count(1)
 
         async def attempt() -> HookResult:
             return await self._attempt(call, next(numbers))
 
-        return await retrying(attempt)
+        return await tenacity.AsyncRetrying(
+            stop=tenacity.stop_after_attempt(hook.attempts),
+            wait=_BACK_OFF,
+            retry=_RETRY[hook.type],
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )(attempt)
 
     async def _attempt(self, call: HookCall, number: int) -> HookResult:
         hook, metrics = call.hook, self._metrics
-        labels = (hook.keyword, hook.type.value)
+        labels, is_update = (hook.keyword, hook.type.value), hook.type is HookType.UPDATE
         slot = self._slots[hook.keyword.lower()].one(
-            hook.concurrency, update=hook.type is HookType.UPDATE
+            hook.concurrency, call.account.name, update=is_update
         )
         async with contextlib.AsyncExitStack() as stack:
             with metrics.hooks_queued.labels(*labels).track_inprogress():
@@ -111,39 +67,45 @@ class HookRunner:
             stack.enter_context(metrics.hooks_running.labels(*labels).track_inprogress())
             if number > 1:
                 metrics.hook_retries.labels(*labels).inc()
-            started = time.monotonic()
-            outcome = await self._execute(call, number)
+            started, stdin = time.monotonic(), call.read_input()
+            end = await self._execute(call, number, stdin)
             metrics.hook_duration.labels(*labels).observe(time.monotonic() - started)
-        result = await _read_output(call, outcome)
-        if result.outcome.fault:
-            metrics.hook_failures.labels(*labels, result.outcome.fault.value).inc()
-        call.report(number, result.outcome)
+        result = await read_output(hook.type, end, call.parse)
+        if result.end.fault:
+            metrics.hook_failures.labels(*labels, result.end.fault.value).inc()
+        await call.report(number, stdin, result.end)
         return result
 
-    async def _execute(self, call: HookCall, number: int) -> ProgramEnd:
-        environment = self._environment | {
+    async def _execute(self, call: HookCall, number: int, stdin: bytes) -> ProgramEnd:
+        hook, environment = call.hook, _environment(call.hook.environment)
+        if hook.persistent:
+            request = {"input": decode(stdin), "attempt": number, "routing_id": call.routing_id}
+            return await self.persistent.ask(hook, call.account, environment, request)
+        environment = environment | {
             "EVROUTER_ATTEMPT": str(number),
             "EVROUTER_ROUTING_ID": call.routing_id,
         }
         return await run_program(
             self._spawner,
-            call.owner,
-            [call.hook.path],
+            call.account,
+            [hook.path],
             environment,
-            call.read_input(),
-            call.hook.timeout,
-            vet=True,
+            stdin,
+            hook.timeout,
+            vet=self._vet,
         )
 
 
-async def _read_output(call: HookCall, outcome: ProgramEnd) -> HookResult:
-    hook = call.hook.type
-    if outcome.fault or hook is HookType.CLEANUP:
-        return HookResult(outcome, Ad())
-    try:
-        printed = await call.parse(decode(outcome.stdout))
-    except EvrouterError as error:
-        return HookResult(replace(outcome, fault=Fault.OUTPUT, detail=f"printed {error}"), Ad())
-    if hook is HookType.TRANSLATE and not printed:
-        return HookResult(replace(outcome, fault=Fault.OUTPUT, detail="printed no ad"), printed)
-    return HookResult(outcome, printed)
+@functools.cache
+def _environment(patterns: tuple[str, ...]) -> dict[str, str]:
+    return {
+        name: os.environ[name] for each in patterns for name in fnmatch.filter(os.environ, each)
+    }
+
+
+def _needs_retry(hook: HookType, result: HookResult) -> bool:
+    return is_retried(hook, result.end)
+
+
+_BACK_OFF = tenacity.wait_exponential(max=60) + tenacity.wait_random(0, 0.5)
+_RETRY = {hook: tenacity.retry_if_result(partial(_needs_retry, hook)) for hook in HookType}

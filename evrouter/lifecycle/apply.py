@@ -70,7 +70,7 @@ def apply(state: State, step: steps.Step, result: steps.Result) -> State:
             return _become(Finalized, state)
         case steps.Finalize(), Failure(reason):
             return _become(FinalizeFailed, state, reason=reason)
-        case steps.Cleanup(), steps.Done():
+        case steps.Cleanup(), steps.Done() if isinstance(state, Stopping):
             return _become(Releasing, state)
         case steps.Rest(), _ if isinstance(state, Adopted) and state.logged is None:
             # No event was due, so an earlier process cannot have been about to record one.

@@ -36,13 +36,16 @@ def decide(pair: Pair, state: State, context: Context) -> steps.Step:
         context.evaluator.admit(original, pair.copy)
     if isinstance(state, Ended):
         return leaving.next_step(job, state)
+    is_ours = original is not None and claim_of(original, job.settings.name) is Claim.OURS
+    if pair.owed_cleanup and isinstance(state, Unrouted) and not is_ours and pair.copy is None:
+        return job.cleanup or steps.Rest()  # an earlier process ran the translate hook
     if original is None:
         if isinstance(state, Unrouted) and pair.copy is None:
             return steps.Choose(NO_MATCH)
         return _end(Outcome.REMOVED, "the job has left the queue")
     if isinstance(state, Editing):
         return _while_unclaimed(job, state, original)
-    if claim_of(original, job.settings.name) is Claim.OURS:
+    if is_ours:
         return _while_claimed(job, original)
     if isinstance(state, Claimed | Paired) or pair.copy is not None:
         return _end(Outcome.ABANDONED, "the job is no longer claimed by this router")

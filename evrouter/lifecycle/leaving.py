@@ -7,7 +7,6 @@ from evrouter.classad.ad import Ad, one_line, quote
 from evrouter.classad.clock import Until
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.job import JobId, Status, has_ended, status_of
-from evrouter.config.hooks import HookType
 from evrouter.lifecycle import edits, steps
 from evrouter.lifecycle.mirror import matched_machines
 from evrouter.lifecycle.pair import Claim, Job, claim_of, is_released, stays_when_removed
@@ -20,7 +19,6 @@ from evrouter.lifecycle.states import (
     Ended,
     Ending,
     Outcome,
-    Stopping,
 )
 from evrouter.lifecycle.steps import Purpose
 from evrouter.routes.plan import MOST_DOUBLINGS, failed_routes
@@ -33,6 +31,8 @@ _NO_ABORT_EVENT: Values = {"JobAbortEventLogged": "1"}
 def next_step(job: Job, state: Ended) -> steps.Step:
     pair, ending = job.pair, state.ending
     original, copy_id, copy = pair.original, pair.copy_id, pair.copy
+    if copy is None and (cleanup := job.cleanup):
+        return cleanup
     if job.now < ending.not_before:
         return steps.Rest(Until(ending.not_before))
     claim = original and claim_of(original, job.settings.name)
@@ -66,8 +66,7 @@ def release_copy(copy_id: JobId, copy: Ad) -> Edit:
 def _end_copy(
     job: Job, ending: Ending, copy_id: JobId, copy: Ad, ours: Ad | None
 ) -> steps.Step | None:
-    pair = job.pair
-    cleanup = job.hook(HookType.CLEANUP) if isinstance(job.state, Stopping) else None
+    pair, cleanup = job.pair, job.cleanup
     if not pair.copy_gone and ending.outcome not in DONE and status_of(copy) != Status.REMOVED:
         reason = f"the job router has ended the job: {ending.outcome}"
         if ending.outcome is Outcome.HELD and ours:
@@ -79,7 +78,7 @@ def _end_copy(
     if pair.copy_may_run and pair.original and status_of(pair.original) != Status.REMOVED:
         return (_log_hold(job, ours) if ours else None) or steps.AwaitExit(copy_id)
     if cleanup:
-        return steps.Cleanup(cleanup)
+        return cleanup
     is_kept = not is_released(copy) if ending.outcome in DONE else stays_when_removed(copy)
     if is_kept and not pair.copy_gone:
         return steps.Write(Purpose.RELEASE_COPY, release_copy(copy_id, copy))
@@ -132,6 +131,8 @@ def _failure_record(job: Job, ending: Ending, original: Ad) -> Values:
         attr.REASON: quote(one_line(f"route {route}: {ending.reason}")),
         attr.RETRY_AFTER: str(math.ceil(job.now + wait) if wait else 0),
     }
+    if ending.outcome is Outcome.REROUTED:
+        values[attr.RERUNS] = str(max(original.integer(attr.RERUNS) or 0, 0) + 1)
     if copy and ending.outcome in FAILED_COPY:
         routes = [route, *failed_routes(original)][: settings.history_length]
         values |= {f"{attr.LAST_ROUTE}{age}": quote(name) for age, name in enumerate(routes)}

@@ -17,7 +17,8 @@ from evrouter.classad.job import (
 )
 from evrouter.classad.parsing import canonical
 from evrouter.config.hooks import Hook, HookSet, HookType
-from evrouter.lifecycle.states import Edited, Ended, State
+from evrouter.lifecycle import steps
+from evrouter.lifecycle.states import Edited, Ended, State, Stopping
 from evrouter.routes.configuration import Context
 
 
@@ -89,6 +90,7 @@ class Pair:
     copy_id: JobId | None = None
     copy: Ad | None = None
     copy_gone: bool = False  # it has left the queue, and `copy` is the last that was seen of it
+    owed_cleanup: str | None = None  # the keyword of a translate hook that has had no cleanup yet
 
     def __post_init__(self) -> None:
         copy = self.copy
@@ -174,3 +176,11 @@ class Job:
 
     def hook(self, kind: HookType) -> Hook | None:
         return self.hook_set.hooks.get(kind)
+
+    @property
+    def cleanup(self) -> steps.Cleanup | None:
+        """The step for the cleanup that is due, if one is."""
+        if keyword := self.pair.owed_cleanup:
+            return steps.Cleanup(self.settings.hooks.get(keyword, HookType.CLEANUP))
+        hook = isinstance(self.state, Stopping) and self.pair.copy and self.hook(HookType.CLEANUP)
+        return steps.Cleanup(hook) if hook else None

@@ -120,7 +120,7 @@ class Finalize:
 class Cleanup:
     """The result is Done."""
 
-    hook: Hook
+    hook: Hook | None  # None if it is owed, but no longer configured
 
 
 @dataclass(slots=True)

@@ -102,7 +102,7 @@ class EventFeed:
                 if mirror.follows_log:
                     await mirror.catch_up()
                     for job in [job for job in jobs if job not in mirror.store][-1:]:
-                        await mirror.flush(job)
+                        await mirror.reveal(job)
                         await asyncio.sleep(_BETWEEN_FLUSHES)
         self._tasks.forget("flush")
 

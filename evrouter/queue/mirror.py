@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _AUDIT_INTERVAL = 900
 _FLUSH_DELAY = 6
+_FLUSHED_AT_ONCE = 100
 _MOST_IDS_IN_A_QUERY = 20_000
 
 
@@ -97,8 +98,16 @@ class QueueMirror:
     async def flush(self, job: JobId) -> None:
         """Also see the changes that the schedd holds back from its log for five seconds."""
         await self.catch_up(job)
-        if self._log and not self.link.read_only:
+        if self._log and not self.link.read_only and job in self.store:
             await self._flushes(job)
+
+    async def reveal(self, job: JobId) -> None:
+        """The same for a job that was announced and is not in the store."""
+        if self._log and not self.link.read_only:
+            answer = await self.edit(flush(job))
+            if answer.verdict is Verdict.DONE and job not in self.store:
+                self._unseen = [job]  # it has just left, or the log is not the schedd's
+                await self.audit()
 
     async def account_of(self, ad: Ad) -> str:
         """From the schedd's user record. A job's own `OsUser` may be forged, on HTCondor 23."""
@@ -182,11 +191,11 @@ class QueueMirror:
         self.store.os_users |= await self.link.os_users()
 
     async def _flush(self, jobs: list[JobId]) -> None:
-        for job in jobs:
-            if (await self.edit(flush(job))).verdict is Verdict.DONE:
-                if job not in self.store:  # it is in the queue, and should now be in the log
-                    self._unseen = [job]
-                    await self.audit()
+        """One write serves them all, unless its job has left."""
+        for start in range(0, len(jobs), _FLUSHED_AT_ONCE):
+            some = jobs[start : start + _FLUSHED_AT_ONCE]
+            answers = await asyncio.gather(*(self.edit(flush(job)) for job in some))
+            if any(answer.verdict is Verdict.DONE for answer in answers):
                 return
 
     async def _audit(self, _: list[None]) -> None:
@@ -202,7 +211,9 @@ class QueueMirror:
             if self.link.read_only:
                 await asyncio.sleep(_FLUSH_DELAY)
             else:
-                await asyncio.gather(*(self.link.edit(flush(job)) for job in jobs[:100]))
+                await asyncio.gather(
+                    *(self.link.edit(flush(job)) for job in jobs[:_FLUSHED_AT_ONCE])
+                )
             await read()
 
         checked = f"{self._selection.ours} || {any_of(self._unseen)}"

@@ -32,7 +32,14 @@ _SCHEDD_OWNED = """
 # In another schedd the same ids are other people's jobs, and these would tie the copy to them.
 _ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
 _SPOOLING = {"JobStatus": "5", "HoldReason": '"Spooling input data files"', "HoldReasonCode": "16"}
-_ORIGINALS_OWN = (attr.CLAIMANT, attr.FINALIZED, attr.FAILURES, attr.RETRY_AFTER, attr.REASON)
+_ORIGINALS_OWN = (
+    attr.CLAIMANT,
+    attr.FINALIZED,
+    attr.FAILURES,
+    attr.RERUNS,
+    attr.RETRY_AFTER,
+    attr.REASON,
+)
 
 
 class Translation(NamedTuple):

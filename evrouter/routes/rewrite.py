@@ -121,7 +121,7 @@ def _applies(transform: Transform, ad: Ad, evaluator: Evaluator) -> bool:
 def _set_universe(interpreter: Interpreter, route: Route, ad: Ad, sandboxed: bool) -> None:
     universe = ad.get("JobUniverse")
     if universe is None:
-        raise TransformError(f"route {route.name}", "the job has no JobUniverse")
+        raise TransformError(ROUTER, "the job has no JobUniverse")
     interpreter.put(_UNIVERSE, "Remote_JobUniverse", universe)
     interpreter.put(_UNIVERSE, "JobUniverse", str(route.universe))
     if route.universe != GRID_UNIVERSE:

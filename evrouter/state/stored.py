@@ -11,8 +11,10 @@ import msgspec
 from evrouter.classad.job import JobId
 from evrouter.routes.configuration import Configuration
 from evrouter.routes.limits import Pause
+from evrouter.state import hook_inputs
 from evrouter.state.folder import StateFile, StateFolder, StateFolderError, Versioned
 from evrouter.state.history import FILE_NAME, History
+from evrouter.state.hook_inputs import HookInputs
 from evrouter.workers.accounts import admin_uids
 
 # The list of copies is written whole, so it waits a little, and takes a small share of the time.
@@ -51,9 +53,10 @@ class Stored:
             self._open(configuration, read_only)
         except StateFolderError as error:
             self._problem = f"{error}, so there is no history and no command gets an answer"
+        self.hook_inputs = HookInputs(self.folder and self.folder.file(hook_inputs.FILE_NAME))
 
     def problems(self) -> list[str]:
-        parts: list[StateFile[Any] | History | None] = [*(self._files or ()), self.history]
+        parts: list[Any] = [*(self._files or ()), self.history, self.hook_inputs]
         return list(filter(None, [self._problem, *(part.problem for part in parts if part)]))
 
     async def save_pauses(self) -> str | None:

@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from evrouter.classad.ad import decode, one_line
 from evrouter.workers.accounts import Account
 from evrouter.workers.spawner import Spawner
+from evrouter.workers.spawner_loop import Exit
 
 MAX_OUTPUT = 16 << 20
-_KEPT_STDERR = 8 << 10
+KEPT_STDERR = 8 << 10
 # How long a helper of the program, such as `tee`, may go on writing after the program has exited.
 _OUTPUT_GRACE = 1.0
 
@@ -25,6 +26,7 @@ class Fault(StrEnum):
     TIMEOUT = "timeout"
     OUTPUT = "output"
     SPAWN = "spawn"
+    PROTOCOL = "protocol"  # of a long-lived hook
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,16 @@ class ProgramEnd:
     stdout: bytes = b""
     stderr: str = ""  # its end, if it is long
 
+    @staticmethod
+    def of(end: Exit, stdout: bytes, stderr: str) -> "ProgramEnd":
+        if end.spawn_error:
+            return ProgramEnd(Fault.SPAWN, f"could not be started: {end.spawn_error}")
+        if end.status < 0:
+            return ProgramEnd(Fault.SIGNAL, f"died of signal {-end.status}", stderr=stderr)
+        if end.status > 0:
+            return ProgramEnd(Fault.EXIT, f"exited with {end.status}", end.status, stderr=stderr)
+        return ProgramEnd(exit_code=0, stdout=stdout, stderr=stderr)
+
     @property
     def last_error_line(self) -> str:
         return one_line(self.stderr.strip().rpartition("\n")[2])
@@ -43,14 +55,20 @@ class ProgramEnd:
         return f"{self.detail}: {self.last_error_line}" if self.last_error_line else self.detail
 
 
-class _Pipe:
+class Pipe:
     """Collects one output stream. `done` is set at its end, or once it is past a hard limit."""
 
     def __init__(
-        self, stack: contextlib.ExitStack, account: Account, limit: int, *, keeps_end: bool
+        self,
+        stack: contextlib.ExitStack,
+        account: Account,
+        limit: int,
+        *,
+        keeps_end: bool,
+        on_data: Callable[[], None] = lambda: None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._limit, self._keeps_end = limit, keeps_end
+        self._limit, self._keeps_end, self._on_data = limit, keeps_end, on_data
         self._read_end, self._write_end = os.pipe()
         self._open = {self._read_end, self._write_end}
         stack.callback(self._close)
@@ -60,9 +78,11 @@ class _Pipe:
         self.data = bytearray()
         self.done: asyncio.Future[None] = self._loop.create_future()
         self.overflow: asyncio.Future[None] = self._loop.create_future()
-        self._loop.add_reader(self._read_end, self._read)
+        self._loop.add_reader(self._read_end, self.read)
 
-    def _read(self) -> None:
+    def read(self) -> None:
+        if self.done.done():
+            return
         with contextlib.suppress(BlockingIOError):
             chunk = os.read(self._read_end, 1 << 16)
             self.data += chunk
@@ -73,6 +93,7 @@ class _Pipe:
             if not chunk or self.overflow.done():
                 self._loop.remove_reader(self._read_end)
                 self.done.set_result(None)
+            self._on_data()
 
     def take_write_end(self) -> int:
         self._open.remove(self._write_end)
@@ -100,8 +121,8 @@ async def run_program(
     """
     with contextlib.ExitStack() as stack:
         try:
-            out = _Pipe(stack, account, MAX_OUTPUT, keeps_end=False)
-            err = _Pipe(stack, account, _KEPT_STDERR, keeps_end=True)
+            out = Pipe(stack, account, MAX_OUTPUT, keeps_end=False)
+            err = Pipe(stack, account, KEPT_STDERR, keeps_end=True)
             stdio = (_file_holding(stdin), out.take_write_end(), err.take_write_end())
         except OSError as error:
             return ProgramEnd(Fault.SPAWN, f"could not be started: {error.strerror}")
@@ -117,16 +138,10 @@ async def run_program(
         return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr)
     if not child.exit.done():
         return ProgramEnd(Fault.TIMEOUT, f"timed out after {timeout:g} s", stderr=stderr)
-    end = child.exit.result()
-    if end.spawn_error:
-        return ProgramEnd(Fault.SPAWN, f"could not be started: {end.spawn_error}")
-    if end.status < 0:
-        return ProgramEnd(Fault.SIGNAL, f"died of signal {-end.status}", stderr=stderr)
-    if end.status > 0:
-        return ProgramEnd(Fault.EXIT, f"exited with {end.status}", end.status, stderr=stderr)
-    if not out.done.done():
+    end = ProgramEnd.of(child.exit.result(), bytes(out.data), stderr)
+    if not end.fault and not out.done.done():
         return ProgramEnd(Fault.OUTPUT, "left a child that keeps its output open", stderr=stderr)
-    return ProgramEnd(exit_code=0, stdout=bytes(out.data), stderr=stderr)
+    return end
 
 
 def _file_holding(data: bytes) -> int:

@@ -6,6 +6,7 @@ children inherit none of them. When the daemon goes, even by SIGKILL, it kills t
 
 import contextlib
 import ctypes
+import errno
 import os
 import select
 import signal
@@ -56,6 +57,13 @@ class Exit(msgspec.Struct):
 _PR_SET_PDEATHSIG = 1
 # A terminal or systemd sends these to every process; the daemon decides what they mean.
 _DAEMON_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Why a file that exists cannot be started.
+_LIKELY_CAUSES = {
+    errno.ENOENT: " (its #! line names no program, or ends in a Windows line end)",
+    errno.ENOEXEC: " (a script must start with a #! line)",
+    errno.EACCES: " (the job's account may not run it, or the program in its #! line)",
+}
+
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -154,6 +162,8 @@ class SpawnerLoop:
             self._worker_main()
         except (OSError, ValueError) as error:
             why = one_line(getattr(error, "strerror", None) or str(error))
+            if request.argv and os.path.isfile(request.argv[0]):
+                why += _LIKELY_CAUSES.get(getattr(error, "errno", 0), "")
             self._send(Exit(request.child, spawn_error=why))
         except Exception:
             traceback.print_exc()

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from tests.bench import against_stock, real_loads, report, wide
+from tests.bench import against_stock, python_hooks, real_loads, report, wide
 from tests.bench.site import EVROUTER, STOCK, STOCK_DEFAULT
 
 # Each workload, and what it runs with beside evrouter. None is no router at all.
@@ -16,6 +16,8 @@ COMPARED = {
     against_stock.burst: (STOCK,),
     against_stock.clusters: (STOCK,),
     against_stock.hooked: (STOCK,),
+    python_hooks.python_translate: (STOCK,),
+    python_hooks.python_update: (),
     against_stock.whole_life: (None, STOCK),
     against_stock.usage: (STOCK,),
     against_stock.mass_hold: (STOCK,),

@@ -27,7 +27,8 @@ ROWS = {
     "lone": Row("Lone job, submit to copy, median", "ms", 80),
     "burst": Row("5,000 jobs in two clusters, released at once", "jobs/s", 25),
     "clusters": Row("600 one-job clusters, released at once", "jobs/s", 6),
-    "hooked": Row("The same with a translate hook", "jobs/s", 8),
+    "hooked": Row("The same with `sed` as the translate hook", "jobs/s", 12),
+    "python_translate": Row("2,000 jobs, a long-lived hook that uses `classad2`", "jobs/s", 50),
     "whole_life": Row("1,000 jobs, submit to empty queue", "jobs/s", 2.5),
     "usage_cpu": Row("3,000 pairs with new usage: the router's CPU", "s", 1),
     "usage_schedd": Row("The same: the schedd's CPU", "s", 2),
@@ -48,6 +49,8 @@ ROWS = {
 LIMITS = {
     "beside_costly": ("Another user's lone job beside the 150 KB lists, worst of 10, ms", 250),
     "beside_burst": ("Another user's lone job beside a burst of 20,000, worst of 10, ms", 250),
+    "update_period": ("10,000 pairs, a long-lived update hook: seconds between runs", 10),
+    "update_cpu": ("The same: CPU, % of a core", 100),
     "scaling": ("100,000 pairs routed and linked, as a multiple of the time for 10,000", 12),
 }
 

@@ -14,7 +14,7 @@ from tests.support.routing import ROUTES
 def test_help_lists_every_command_and_the_exit_codes():
     shown = CliRunner().invoke(main, ["--help"]).output
     assert "Exit codes" in shown and "_EVROUTER_COMPLETE" in shown
-    for command in ("check", "status", "jobs", "explain", "history", "pause", "resume"):
+    for command in ("check", "status", "jobs", "explain", "history", "hook", "pause", "resume"):
         assert f"\n  {command} " in shown
         assert "--json" in CliRunner().invoke(main, [command, "--help"]).output
 

@@ -120,6 +120,7 @@ class Lifecycle(RuleBasedStateMachine):
             self.schedd.write(JOB, "Bad", "true")
             for router in self.routers * 3:
                 self.work(router, 40, "always")
+                self.schedd.tidy()
             if self.schedd.original and self.schedd.external and not self.schedd.copies(COMPLETED):
                 assert self.original_is(HELD, REMOVED)
             self.schedd.write(JOB, "Bad", None)
@@ -234,7 +235,7 @@ class Lifecycle(RuleBasedStateMachine):
                 and schedd.original.integer("Edits")
             ):
                 self.job_starts_here()
-        assert schedd.ads == {}
+        assert (schedd.ads, schedd.owed) == ({}, set())
         assert sum(kind in FINAL_EVENTS for kind in schedd.log) == 1
         last = schedd.left[JOB]
         assert status_of(last) == (REMOVED if self.removed else COMPLETED)

@@ -54,6 +54,7 @@ class Schedd:
         self.left = {}
         self.log = []
         self.clock = 1000.0
+        self.owed = set()  # on disk: the routers whose translate hook has had no cleanup
         self.runs_here = False
         self.unclaimed_results = 0  # finished copies that nobody has asked to discard
         self._clusters = itertools.count(2)
@@ -167,8 +168,11 @@ class Router:
             pair = Pair(JOB, self.view.get(JOB), self.copy, copy, gone)
             current = self.configuration
             context = Context(current.settings, current.table, EVALUATOR, self.schedd.clock)
+            owed = "K" if self.name in self.schedd.owed else None
             noting = [ad and Ad(NotingReads(ad.entries)) for ad in (pair.original, copy)]
-            step = decide(Pair(JOB, noting[0], self.copy, noting[1], gone), self.state, context)
+            step = decide(
+                Pair(JOB, noting[0], self.copy, noting[1], gone, owed), self.state, context
+            )
             result = None
             if isinstance(step, steps.Choose) and not step.match.obstacle:
                 result = steps.RouteChosen(choose(step.match, Limits(), context).route.name, 0)
@@ -202,6 +206,9 @@ class Router:
                     schedd.remove(edit.job)
                 return steps.Committed(None)
             case steps.Translate():
+                assert self.name not in schedd.owed, "a cleanup was left out"
+                schedd.owed.add(self.name)
+                yield
                 failures = {"refuse": Outcome.REFUSED, "fail": Outcome.TRANSLATE_FAILED}
                 failure = failures.get(next(self.verdicts))
                 return Ending(failure) if failure else Translation(pair.original, pair.original)
@@ -227,5 +234,11 @@ class Router:
                 yield
                 return Logged(kind, has_worked=True)
             case steps.Cleanup():
+                live = [
+                    schedd.ads[copy].string("RoutedBy")
+                    for copy in schedd.copies(IDLE, RUNNING, HELD)
+                ]
+                assert self.name not in live, "a live copy was cleaned up"
+                schedd.owed.discard(self.name)
                 return steps.Done()
         return None

@@ -187,3 +187,72 @@ def test_endless_output_is_refused_within_bounded_memory(make_pool, start_router
     resource.prlimit(router.pid, resource.RLIMIT_DATA, (600 << 20, 600 << 20))
     for original in pool.submit(job(), count=4):
         assert "more than 16 MB" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"), [("no-such-command", "not found"), ("/etc", "cannot be")]
+)
+def test_a_broken_finalize_hook_holds_the_job_with_its_result(make_pool, start_router, body, words):
+    pool = make_pool(CONFIG + "EVROUTER_HOOK_ATTEMPTS = 1")
+    add_hooks(pool, "K", finalize=f"[ -e mended ] || {body}")
+    start_router(pool)
+    [original] = pool.submit(job("run"))
+    assert words in wait_for(pool, original, JobStatus=5)["HoldReason"]
+    (pool.home() / "mended").touch()
+    pool.run("condor_release", original)
+    assert finished(pool, original)["ExitCode"] == 0
+    assert every_copy(pool) == [original]
+
+
+def test_a_job_is_run_again_three_times_and_then_held_with_its_result(make_pool, start_router):
+    pool = make_pool(CONFIG + "EVROUTER_COOL_DOWN = 0.1")
+    add_hooks(pool, "K", finalize="[ -e mended ]")
+    router = start_router(pool)
+    [original] = pool.submit(job("run"))
+    wait_until(lambda: pool.job(original).get("EvrouterReruns"))
+    router.restart()
+    assert "EVROUTER_MAX_RERUNS" in wait_for(pool, original, JobStatus=5)["HoldReason"]
+    (pool.home() / "mended").touch()
+    pool.run("condor_release", original)
+    assert finished(pool, original)["ExitCode"] == 0
+    assert every_copy(pool) == [original] * 4
+
+
+@pytest.mark.two_accounts
+def test_another_owners_job_gets_the_next_free_slot(make_pool, start_router):
+    pool = make_pool(CONFIG + "K_HOOK_CONCURRENCY = 2")
+    pool.home().chmod(0o777)
+    slow = "until rm go 2>/dev/null; do sleep 0.05; done"
+    add_hooks(pool, "K", translate=f'[ "$USER" != {pool.users[0]} ] || {slow}; {ECHO_AD}')
+    router = start_router(pool)
+    pool.submit(job(), count=30)
+    wait_until(lambda: router.metric("evrouter_hooks_queued") == 28)
+    [other] = pool.submit(job(), pool.users[1])
+    wait_until(lambda: router.metric("evrouter_hooks_queued") == 29)
+    (pool.home() / "go").touch()
+    copy_of(pool, other)
+    assert len(every_copy(pool)) <= 2
+
+
+def test_messages_name_the_hook_and_its_likely_mistake(make_pool, start_router):
+    pool = make_pool(ROUTES + "EVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 600")
+    cases = {
+        "PART": ("echo A = 1", "not only its changes"),
+        "CAT": ("cat", "leave out the line of dashes"),
+        "CHAT": (f"echo working; {ECHO_AD}", "belong on standard error"),
+        "TYPO": ("sedd", "a command in it was not found"),
+        "DOS": ("", "Windows line end"),
+        "PYTHON": ("/usr/bin/python3 -c '1 / 0'", "ZeroDivisionError"),
+    }
+    for name, (body, _) in cases.items():
+        add_hooks(pool, name, translate=body)
+    (pool.dir / "scripts/DOS-translate").write_bytes(b"#!/bin/sh\r\ncat\r\n")
+    router = start_router(pool)
+    for name, (_, words) in cases.items():
+        [original] = pool.submit(job(extra=keyword(name)))
+        reason = wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
+        assert reason.startswith(f"route wait: {name}_HOOK_TRANSLATE_JOB ") and words in reason
+    shown = [line.strip() for line in router.cli("history", original).stdout.splitlines()]
+    assert 'File "<string>", line 1, in <module>' in shown
+    router.stop()
+    router.log_path.write_text("")  # it has the hook's traceback

@@ -127,3 +127,17 @@ def test_an_update_hook_runs_for_an_idle_job_and_can_complete_it(make_pool, star
     add_hooks(pool, "K", update=f"cat; echo >> calls; [ $(wc -l < calls) -lt 3 ] || {{ {done}; }}")
     start_router(pool)
     assert finished(pool, pool.submit(job())[0])["ExitCode"] == 7
+
+
+def test_named_variables_are_passed_to_all_hooks_or_to_one_keywords(make_pool, start_router):
+    pool = make_pool(ROUTES + "EVROUTER_HOOK_ENVIRONMENT = ALL\nA_HOOK_ENVIRONMENT = SSH_*, HOME")
+    for name in "AB":
+        add_hooks(
+            pool, name, translate=f'{ECHO_AD}; echo "Got = \\"$ALL $SSH_AUTH_SOCK $OTHER $HOME\\""'
+        )
+    start_router(pool, env={"ALL": "1", "SSH_AUTH_SOCK": "/agent", "OTHER": "2", "HOME": "/daemon"})
+    got = [
+        pool.job(copy_of(pool, pool.submit(job(extra=keyword(k)))[0]))["Got"].split() for k in "AB"
+    ]
+    home = pwd.getpwnam(pool.users[0]).pw_dir
+    assert got == [["1", "/agent", home], ["1", home]]

@@ -1,6 +1,9 @@
 """Hook scripts for pool tests."""
 
+import shutil
 from pathlib import Path
+
+from evrouter import hooklib
 
 SETTINGS = {
     "translate": "TRANSLATE_JOB",
@@ -35,3 +38,26 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def python_hook(pool, name, source):
+    """The path of a hook that every account can run, and that can import `evrouter.hooklib`."""
+    package = pool.dir / "scripts/evrouter"
+    if not package.exists():
+        package.mkdir(0o755)
+        shutil.copy(hooklib.__file__, package)
+    path = pool.script(name, "")
+    path.write_text(f"#!/usr/bin/python3 -B\n{source}")
+    return path
+
+
+def add_examples(pool, keyword, persistent):
+    examples = {"translate": "book_machine", "update": "report_machine"}
+    for hook, name in (
+        examples | {"finalize": "record_booking", "cleanup": "free_machine"}
+    ).items():
+        source = (Path(__file__).parents[2] / f"deploy/hooks/{name}.py").read_text()
+        source = source.replace("Path.home()", f"Path('{pool.home()}')")
+        setting = f"{keyword}_HOOK_{SETTINGS[hook]}"
+        pool.configure(f"{setting} = {python_hook(pool, f'{name}.py', source)}")
+        pool.configure(f"{setting}_PERSISTENT = {persistent}")

@@ -1,4 +1,4 @@
-"""What `evrouter check` tries on the schedds."""
+"""What commands try on the schedds without a daemon. Each runs in a fork, with a time limit."""
 
 import contextlib
 import multiprocessing
@@ -6,17 +6,21 @@ import os
 import pwd
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import htcondor2
 from htcondor2 import HTCondorException
 
-from evrouter.classad.ad import one_line
+from evrouter.classad.ad import Ad, one_line
+from evrouter.classad.job import JobId
 from evrouter.config.findings import Finding, advice, error, note
 from evrouter.config.schedds import ScheddSettings
 from evrouter.errors import DeniedError, EvrouterError
 from evrouter.schedd.worker import qmgmt, queries
 from evrouter.schedd.worker.queries import Address
 from evrouter.workers.accounts import condor_account, own_account
+
+Result = TypeVar("Result")
 
 _TIMEOUT = 20
 _MOST_OWNERS_TRIED, _MOST_OWNERS_NAMED = 1000, 5
@@ -25,24 +29,40 @@ _STRANGER = "evrouter-new-user"
 
 def check_authentication(schedd: ScheddSettings) -> Finding | None:
     """A note says that the schedd was not reached."""
-    return _in_a_fork(schedd, partial(_locate, schedd))
+    return _check(schedd, partial(_locate, schedd))
 
 
 def check_impersonation(source: ScheddSettings, destination: ScheddSettings) -> Finding | None:
-    return _in_a_fork(destination, partial(_impersonate, source, destination))
+    return _check(destination, partial(_impersonate, source, destination))
 
 
-def _in_a_fork(schedd: ScheddSettings, test: Callable[[], object]) -> Finding | None:
+def read_job(schedd: ScheddSettings, job: JobId | None) -> tuple[Ad | None, dict[str, str]]:
+    """The job's ad, and the accounts of the schedd's users. Raises EvrouterError."""
+    return _in_a_fork(partial(_read_job, schedd, job)) if job else (None, {})
+
+
+def _in_a_fork(function: Callable[[], Result]) -> Result:
     # Nothing interrupts the bindings while they wait.
     with multiprocessing.get_context("fork").Pool(1, qmgmt.use_daemons_credentials) as process:
         try:
-            result = process.apply_async(test).get(_TIMEOUT)
-        except DeniedError as failure:
-            return error(None, schedd.label, f"as {own_account().name}, {failure}")
-        except (EvrouterError, HTCondorException, OSError, multiprocessing.TimeoutError) as failure:
-            why = str(failure) or f"no answer in {_TIMEOUT} s"
-            return note(f"{schedd.label} was not reached, so authentication was not tested: {why}")
+            return process.apply_async(function).get(_TIMEOUT)
+        except (HTCondorException, OSError, multiprocessing.TimeoutError) as failure:
+            raise EvrouterError(str(failure) or f"no answer in {_TIMEOUT} s") from None
+
+
+def _check(schedd: ScheddSettings, test: Callable[[], object]) -> Finding | None:
+    try:
+        result = _in_a_fork(test)
+    except DeniedError as failure:
+        return error(None, schedd.label, f"as {own_account().name}, {failure}")
+    except EvrouterError as failure:
+        return note(f"{schedd.label} was not reached, so authentication was not tested: {failure}")
     return result if isinstance(result, Finding) else None
+
+
+def _read_job(schedd: ScheddSettings, job: JobId) -> tuple[Ad | None, dict[str, str]]:
+    address = queries.locate(schedd, check_write=False)
+    return queries.job_ad(address, job), queries.users(address)
 
 
 def _locate(schedd: ScheddSettings) -> Address:

@@ -9,6 +9,8 @@ import classad2
 import htcondor2
 import msgspec
 
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad, decode
 from evrouter.classad.job import JobId
 from evrouter.config.schedds import ScheddSettings
 from evrouter.errors import DeniedError, EvrouterError
@@ -99,3 +101,12 @@ def advertise(attributes: dict[str, str | int], command: str) -> None:
     if "Requirements" in ad:
         ad["Requirements"] = classad2.ExprTree(ad["Requirements"])
     htcondor2.Collector().advertise([ad], command)
+
+
+def job_ad(address: Address, job: JobId) -> Ad | None:
+    for _, packed in query(address, f"ClusterId == {job.cluster} && ProcId == {job.proc}", (), 1):
+        lines = (line.partition(" ") for line in decode(packed).split("\n"))
+        return Ad.of(
+            (name, value) for name, _, value in lines if value and not attr.is_secret(name)
+        )
+    return None
