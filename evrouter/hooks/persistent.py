@@ -30,6 +30,20 @@ class _Pool:
     idle: list[HookProcess] = field(default_factory=list)
     waiting: deque[asyncio.Future[None]] = field(default_factory=deque)
     is_outdated: bool = False
+    last_start: float = 0
+    last_answer: float = 0
+
+    @property
+    def may_grow(self) -> bool:
+        """Starting is costly, and is of no use when it is the router that cannot keep up.
+
+        So while answers keep coming, each further process is longer in coming than the last.
+        """
+        now = time.monotonic()
+        return (
+            now - self.last_answer >= _PATIENCE
+            or now - self.last_start >= 2 * _PATIENCE * len(self.processes)
+        ) and not any(process.is_starting for process in self.processes)
 
 
 class PersistentHooks:
@@ -84,7 +98,7 @@ class PersistentHooks:
         return self._pools[hook, account][1]
 
     async def _idle_one(self, hook: Hook, pool: _Pool) -> HookProcess | None:
-        """None if another is to be started. Starting is costly, so one starts at a time."""
+        """None if another is to be started."""
         deadline = time.monotonic() + _PATIENCE
         while True:
             while pool.idle:
@@ -94,10 +108,7 @@ class PersistentHooks:
                 if process.is_sound:
                     return process
                 self._end(hook, process)
-            is_overdue = time.monotonic() >= deadline
-            if not pool.processes or (
-                is_overdue and not any(p.is_starting for p in pool.processes)
-            ):
+            if not pool.processes or (time.monotonic() >= deadline and pool.may_grow):
                 return None
             pool.waiting.append(freed := asyncio.get_running_loop().create_future())
             timer = asyncio.get_running_loop().call_later(_PATIENCE, _resolve, freed)
@@ -116,11 +127,13 @@ class PersistentHooks:
         process = HookProcess(self._spawner, hook, account, environment, self._vet)
         of_keyword[process] = pool
         pool.processes.add(process)
+        pool.last_start = time.monotonic()
         return process
 
     def _put_back(self, hook: Hook, pool: _Pool, process: HookProcess, *, is_sound: bool) -> None:
         if is_sound and not pool.is_outdated:
             pool.idle.append(process)
+            pool.last_answer = time.monotonic()
             process.expiry = asyncio.get_running_loop().call_later(
                 _IDLE_SECONDS, self._end, hook, process
             )
