@@ -83,7 +83,7 @@ class Answers:
         if attempt is None or not caller.may_see(attempt.owner):
             message = f"the router has no failed attempt of that hook for job {job}"
             raise CommandError(ExitCode.NOT_FOUND, message)
-        return {"routing_id": attempt.routing_id, "input": decode(attempt.input)}
+        return attempt._asdict() | {"input": decode(attempt.input)}
 
     async def _pause_or_resume(self, request: Request, caller: Caller) -> Report:
         if not caller.is_admin:

@@ -12,7 +12,7 @@ from evrouter.classad.ad import Ad, encode, one_line
 from evrouter.classad.edit import Values
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
-from evrouter.classad.job import JobId, Status, id_of, owner_of
+from evrouter.classad.job import JobId, Status, has_ended, id_of, owner_of
 from evrouter.classad.parsing import parse_long_form
 from evrouter.classad.syntax import ATTRIBUTE_NAME
 from evrouter.config.hooks import SETTING_NAMES, Hook, HookType
@@ -28,6 +28,7 @@ from evrouter.hooks.protocol import (
     copy_input,
     finalize_input,
     is_retried,
+    left_by_translate,
     translate_input,
 )
 from evrouter.hooks.runner import HookCall, HookRunner
@@ -39,6 +40,7 @@ from evrouter.routes.final_ad import (
     Translation,
     before_claim,
     difference,
+    fresh_routing_id,
     routing_id,
 )
 from evrouter.routes.plan import match, prepare
@@ -63,6 +65,7 @@ class Subject(NamedTuple):
     routing_id: str
     notes: list[str]
     account: str | None = None  # where the schedd has named one
+    has_live_copy: bool = False
 
 
 class Workbench:
@@ -78,7 +81,11 @@ class Workbench:
         settings = self._context.settings
         original, accounts = probes.read_job(settings.source, JobId.parse(text))
         if original and original.string(attr.ROUTED_BY) == settings.name:
-            return self.of_job(original.string(attr.ROUTED_FROM) or "")
+            named, of_copy = JobId.parse(original.string(attr.ROUTED_FROM)), original
+            original, accounts = probes.read_job(settings.source, named)
+            # Anyone can submit a job that names another's as its original.
+            if not original or owner_of(original) != owner_of(of_copy):
+                raise CommandError(ExitCode.NOT_FOUND, f"copy {text} has no original in the queue")
         if not original:
             raise CommandError(ExitCode.NOT_FOUND, f"there is no job {one_line(text)} in the queue")
         account = accounts.get(original.string("User") or "", owner_of(original))
@@ -87,9 +94,11 @@ class Workbench:
         copy, _ = probes.read_job(
             settings.destination, JobId.parse(original.string(attr.ROUTED_TO))
         )
-        if copy and copy.string(attr.ROUTED_FROM) != str(id_of(original)):
+        pair = (str(id_of(original)), owner_of(original))
+        if copy and (copy.string(attr.ROUTED_FROM), owner_of(copy)) != pair:
             copy = None
-        return self._subject(original, copy)._replace(account=account)
+        is_live = copy is not None and not has_ended(copy)
+        return self._subject(original, copy)._replace(account=account, has_live_copy=is_live)
 
     def of_ad(self, ad: Ad) -> Subject:
         """A routed copy stands for its original too."""
@@ -110,8 +119,16 @@ class Workbench:
         hook, notes = self._hook(subject.original, program, persistent), subject.notes
         if program and (why := why_unfit(program)):
             notes.append(f"The daemon would not run it from there: {why}")
-        with contextlib.closing(Spawner(lambda: None, lambda: None)) as spawner:
-            account, seconds, result = asyncio.run(self._run(spawner, hook, subject, not program))
+        hooks = self._context.settings.hooks
+        cleanup = hook.type is HookType.TRANSLATE and hooks.get(hook.keyword, HookType.CLEANUP)
+        if cleanup:
+            subject = subject._replace(routing_id=fresh_routing_id())
+        account, seconds, result = self._run(hook, subject, vet=not program)
+        if cleanup:
+            stdin = copy_input(left_by_translate(subject.original, result))
+            *_, (end, _) = self._run(cleanup, subject._replace(stdin=stdin), vet=True)
+            how = end if end.fault else "succeeded"
+            notes.append(f"So that the trial leaves nothing, {cleanup.setting} ran after it: {how}")
         given, changes, upshot = self._upshot(hook, subject, result)
         if is_retried(hook.type, result.end) and hook.attempts > 1:
             upshot = f"the hook would get up to {hook.attempts} attempts. If all failed, {upshot}"
@@ -176,7 +193,11 @@ class Workbench:
         persistent = persistent or (hook.persistent and not program)
         return replace(hook, path=program or hook.path, persistent=persistent)
 
-    async def _run(
+    def _run(self, hook: Hook, subject: Subject, *, vet: bool) -> tuple[Account, float, HookResult]:
+        with contextlib.closing(Spawner(lambda: None, lambda: None)) as spawner:
+            return asyncio.run(self._attempt(spawner, hook, subject, vet))
+
+    async def _attempt(
         self, spawner: Spawner, hook: Hook, subject: Subject, vet: bool
     ) -> tuple[Account, float, HookResult]:
         async def parse(text: str) -> Ad:

@@ -11,6 +11,7 @@ from evrouter.cli.asking import complete_route, errors_as_json, job_id
 from evrouter.cli.output import json_option, print_json, say
 from evrouter.config.hooks import HookType
 from evrouter.config.load import activate_bindings, load_config
+from evrouter.errors import EvrouterError
 
 _KINDS = ("translate", "update", "finalize", "cleanup")
 
@@ -33,6 +34,7 @@ _KINDS = ("translate", "update", "finalize", "cleanup")
     help="Try this program in place of the configured one.",
 )
 @click.option("--persistent", is_flag=True, help="Run it as a long-lived hook.")
+@click.option("--force", is_flag=True, help="Run cleanup though the job's copy has not ended.")
 @click.option("--input", "only_input", is_flag=True, help="Only print what the hook would read.")
 @json_option
 @click.pass_context
@@ -45,6 +47,7 @@ def hook(
     route: str | None,
     program: str | None,
     persistent: bool,
+    force: bool,
     only_input: bool,
     as_json: bool,
 ) -> None:
@@ -66,7 +69,9 @@ def hook(
         bench = Workbench(config, HookType(kind), route)
         if failed:
             found = Client(config).ask(Request("failed_input", job=job, hook=kind))
-            subject = bench.of_input(found["input"], found["routing_id"])
+            subject = bench.of_input(found["input"], found["routing_id"])._replace(
+                account=found["account"]
+            )
         else:
             subject = bench.of_ad(read_ad(ad_file)) if ad_file else bench.of_job(job or "")
         if only_input and as_json:
@@ -75,6 +80,9 @@ def hook(
             click.echo(subject.stdin, nl=False)
         if only_input:
             return
+        if kind == "cleanup" and subject.has_live_copy and not force:
+            why = "the job's copy has not ended, and cleanup would free what it uses"
+            raise EvrouterError(f"{why}. Add --force to run it all the same")
         report = bench.run(subject, program, persistent=persistent)
     (print_json if as_json else _show)(report)
     context.exit(ExitCode.FAILED if report["failure"] else 0)

@@ -1,9 +1,10 @@
 """What is done as a job's account: running its hooks, and writing to its logs."""
 
 import asyncio
+import contextlib
 import errno
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import tenacity
@@ -17,13 +18,20 @@ from evrouter.concurrency import Batcher
 from evrouter.config.hooks import Hook, HookType
 from evrouter.engine.parts import Parts
 from evrouter.errors import CallError
-from evrouter.hooks.protocol import HookResult, after_translate, copy_input, translate_input
-from evrouter.hooks.runner import HookCall, HookRunner
+from evrouter.hooks.protocol import (
+    HookResult,
+    after_translate,
+    copy_input,
+    has_left_something,
+    left_by_translate,
+    translate_input,
+)
+from evrouter.hooks.runner import BACK_OFF, HookCall, HookRunner
 from evrouter.lifecycle import steps
 from evrouter.lifecycle.pair import Job, Pair
 from evrouter.lifecycle.states import Ending, Logged
 from evrouter.routes.configuration import Context
-from evrouter.routes.final_ad import Translation, routing_id
+from evrouter.routes.final_ad import Translation, fresh_routing_id, routing_id
 from evrouter.routes.route import Route
 from evrouter.state.hook_inputs import FailedAttempt, Owed
 from evrouter.userlog.append import LogError, append_all
@@ -51,16 +59,30 @@ class Owners:
         self, hook: Hook, job: Job, route: Route, given: Ad
     ) -> Translation | Ending:
         """From before it starts, the hook is owed its cleanup."""
-        pair, inputs, owed = job.pair, self._parts.hook_inputs, None
-        if job.settings.hooks.get(hook.keyword, HookType.CLEANUP):
-            account = await self._parts.queues.source.account_of(pair.either)
-            owed = Owed(hook.keyword, route.name, one_line(account), routing_id(pair.either))
-            await inputs.owe(pair.id, owed, copy_input(given))
-        result = await self.run_hook(hook, pair, route.name, partial(translate_input, route, given))
-        translation = after_translate(hook, given, result)
-        if owed and isinstance(translation, Translation):
-            await inputs.owe(pair.id, owed, copy_input(translation.printed))
-        return translation
+        pair, inputs = job.pair, self._parts.hook_inputs
+        read_input = partial(translate_input, route, given)
+        if not job.settings.hooks.get(hook.keyword, HookType.CLEANUP):
+            result = await self.run_hook(hook, pair, route.name, read_input)
+            return after_translate(hook, given, result)
+        account = await self._parts.queues.source.account_of(pair.either)
+        owed = Owed(hook.keyword, route.name, one_line(account), fresh_routing_id())
+
+        def run(call: HookCall) -> Awaitable[HookResult]:
+            return self._hooks.run(
+                call._replace(
+                    before_first=lambda: inputs.owe(pair.id, owed, copy_input(given)),
+                    # Another attempt would book another machine, and cleanup would know of one.
+                    is_final=partial(has_left_something, given),
+                )
+            )
+
+        result = await self.run_hook(hook, pair, route.name, read_input, owed, run)
+        if result.printed:
+            await inputs.owe(pair.id, owed, copy_input(left_by_translate(given, result)))
+        verdict = after_translate(hook, given, result)
+        if isinstance(verdict, Translation):
+            return verdict._replace(routing_id=owed.routing_id)
+        return verdict
 
     async def clean_up(self, hook: Hook | None, job: Job) -> None:
         """Its input is the copy, or else what translate printed, or else what translate read."""
@@ -82,6 +104,7 @@ class Owners:
         route: str,
         read_input: Callable[[], bytes],
         owed: Owed | None = None,
+        run: Callable[[HookCall], Awaitable[HookResult]] | None = None,
     ) -> HookResult:
         ad = pair.either or Ad.of({"Owner": quote(owed.account if owed else "")})
         of_copy = pair.copy and pair.copy.string(attr.ROUTING_ID)
@@ -89,7 +112,7 @@ class Owners:
 
         async def report(attempt: int, stdin: bytes, end: ProgramEnd) -> None:
             if end.fault and stdin:
-                failed = FailedAttempt(one_line(owner_of(ad)), identity, stdin)
+                failed = FailedAttempt(one_line(owner_of(ad)), account.name, identity, stdin)
                 await self._parts.hook_inputs.keep_failed(pair.id, hook.type, failed)
             what = f"{hook.type} hook {'failed' if end.fault else 'ran'}"
             which = f"{hook.keyword}, attempt {attempt} of {hook.attempts}"
@@ -107,12 +130,27 @@ class Owners:
             return await self._parts.evaluations.in_worker(owner_of(ad), partial(_ad, text))
 
         try:
-            account = await (self._accounts.named(owed.account) if owed else self.account_of(ad))
+            account = await self._account_for(hook, ad, owed)
         except AccountError as error:
             end = ProgramEnd(Fault.SPAWN, f"could not be started: {error}")
-            await report(1, b"", end)
+            await report(hook.attempts, b"", end)
             return HookResult(end, Ad())
-        return await self._hooks.run(HookCall(hook, account, identity, read_input, parse, report))
+        call = HookCall(hook, account, identity, read_input, parse, report)
+        return await (run or self._hooks.run)(call)
+
+    async def _account_for(self, hook: Hook, ad: Ad, owed: Owed | None) -> Account:
+        """The directory service may be down. A cleanup that is owed waits long for it."""
+        name = owed.account if owed else await self._parts.queues.source.account_of(ad)
+        with contextlib.suppress(AccountError):
+            return await self._accounts.named(name)
+        return await tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(AccountError),
+            stop=tenacity.stop_after_delay(self._parts.configuration.settings.stuck_after)
+            if owed and hook.type is HookType.CLEANUP
+            else tenacity.stop_after_attempt(hook.attempts),
+            wait=BACK_OFF,
+            reraise=True,
+        )(self._accounts.named, name)
 
     async def write_event(self, step: steps.Log, job: Job) -> Logged:
         ad, known = job.pair.either.with_values(step.values), job.state.logged

@@ -19,6 +19,7 @@ from evrouter.workers.spawner import Spawner
 _IDLE_SECONDS = 60
 # A request waits this long for a busy process before another is started.
 _PATIENCE = 0.05
+_LONGEST_START = 1  # after which one that is starting keeps no other from it
 _BETWEEN_STATS = 1
 
 
@@ -40,10 +41,10 @@ class _Pool:
         So while answers keep coming, each further process is longer in coming than the last.
         """
         now = time.monotonic()
-        return (
-            now - self.last_answer >= _PATIENCE
-            or now - self.last_start >= 2 * _PATIENCE * len(self.processes)
-        ) and not any(process.is_starting for process in self.processes)
+        since_start = now - self.last_start
+        if now - self.last_answer < _PATIENCE and since_start < 2 * _PATIENCE * len(self.processes):
+            return False
+        return since_start > _LONGEST_START or not any(p.is_starting for p in self.processes)
 
 
 class PersistentHooks:
@@ -70,9 +71,10 @@ class PersistentHooks:
         try:
             async with asyncio.timeout(hook.timeout):
                 pool = await self._pool_for(hook, account)
-                process = await self._idle_one(hook, pool) or self._start(
-                    hook, account, environment, pool
-                )
+            process = await self._idle_one(hook, pool) or self._start(
+                hook, account, environment, pool
+            )
+            async with asyncio.timeout(hook.timeout):
                 end = await process.ask(request)
             is_sound = end.exit_code is not None
             return end

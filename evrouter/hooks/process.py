@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import termios
 from collections.abc import Mapping
 
@@ -18,6 +19,7 @@ from evrouter.workers.spawner_loop import Exit
 
 _LAST_WORDS = 0.2  # how long the exit of a process that has closed its output is waited for
 _LONGEST_LINE = 2 * MAX_OUTPUT
+_GLOBAL_JOB_ID = re.compile(rb'^GlobalJobId *= *(".*")', re.MULTILINE)
 
 
 class HookProcess:
@@ -50,7 +52,11 @@ class HookProcess:
     @property
     def is_starting(self) -> bool:
         """It has yet to read its first request."""
-        return not self.has_served and any(fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4)))
+        return not self.has_served and self._has_unread_input
+
+    @property
+    def _has_unread_input(self) -> bool:
+        return bool(self._unsent) or any(fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4)))
 
     @property
     def is_sound(self) -> bool:
@@ -85,7 +91,11 @@ class HookProcess:
                 return end
             how = (end and end.detail) or "ended"
             return ProgramEnd(Fault.PROTOCOL, f"{how} without an answer", stderr=stderr)
-        if not rest and not self._unsent and (end := _answer(line, stderr)):
+        if not rest and (end := _answer(line, stderr)):
+            named = _GLOBAL_JOB_ID.search(end.stdout)
+            if self._has_unread_input or (named and decode(named[1]) not in str(request["input"])):
+                mistake = "printed an answer to another request. It must print one line for each"
+                return ProgramEnd(Fault.PROTOCOL, mistake, stderr=stderr)
             self._out.data.clear()
             self.has_served = True
             return end

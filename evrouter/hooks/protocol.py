@@ -1,5 +1,7 @@
 """What each hook reads, and what its exit code and output mean."""
 
+import contextlib
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from evrouter.classad.ad import Ad, decode, encode
 from evrouter.classad.edit import Edit, Values
 from evrouter.classad.job import JobId, Status, status_of
 from evrouter.config.hooks import Hook, HookType
-from evrouter.errors import EvrouterError
+from evrouter.errors import CallError, EvrouterError
 from evrouter.lifecycle.states import Ending, Outcome
 from evrouter.routes.final_ad import Failure, Translation, forged_owner
 from evrouter.routes.route import Route
@@ -20,11 +22,12 @@ EXIT_REFUSE = 77  # EX_NOPERM
 # What a shell exits with when it cannot run a command. No hook means these.
 _BROKEN = {126: "a command in it cannot be executed", 127: "a command in it was not found"}
 SEPARATOR = "\n------\n"
+_ASSIGNMENT = re.compile(r"^[ \t]*\w+[ \t]*=.*", re.MULTILINE)
 
 
 class HookResult(NamedTuple):
     end: ProgramEnd
-    printed: Ad
+    printed: Ad  # after a failure, only a translate hook's is kept, for its cleanup
 
 
 def translate_input(route: Route, original: Ad) -> bytes:
@@ -48,6 +51,17 @@ def as_completed(original: Ad) -> Ad:
 async def read_output(
     hook: HookType, end: ProgramEnd, parse: Callable[[str], Awaitable[Ad]]
 ) -> HookResult:
+    result = await _judge(hook, end, parse)
+    if result.end.fault and hook is HookType.TRANSLATE:
+        lines = _ASSIGNMENT.findall(decode(end.stdout).rpartition(SEPARATOR)[2])
+        with contextlib.suppress(EvrouterError):
+            return result._replace(printed=await parse("\n".join(lines)))
+    return result
+
+
+async def _judge(
+    hook: HookType, end: ProgramEnd, parse: Callable[[str], Awaitable[Ad]]
+) -> HookResult:
     """A failure's detail names the hook's likely mistake."""
     if end.exit_code in _BROKEN:
         return HookResult(replace(end, detail=f"{end.detail} ({_BROKEN[end.exit_code]})"), Ad())
@@ -60,6 +74,9 @@ async def read_output(
             return HookResult(end, printed)
         what = "an ad with no JobUniverse" if printed else "no ad"
         mistake = f"{what}. It must print the whole ad, not only its changes"
+    except CallError as error:
+        detail = f"printed what could not be read: {error}"
+        return HookResult(replace(end, fault=Fault.OUTPUT, detail=detail, exit_code=None), Ad())
     except EvrouterError as error:
         advice = "Messages belong on standard error"
         if SEPARATOR in text:
@@ -75,8 +92,7 @@ def is_retried(hook: HookType, end: ProgramEnd) -> bool:
         return end.exit_code != EXIT_REFUSE
     if hook is HookType.FINALIZE:
         # Existing hooks exit with an error on purpose, to have the job routed again.
-        passing = (Fault.TIMEOUT, Fault.SIGNAL, Fault.SPAWN, Fault.PROTOCOL)
-        return end.fault in passing or end.exit_code in (EXIT_TRY_AGAIN, *_BROKEN)
+        return end.exit_code in (None, EXIT_TRY_AGAIN, *_BROKEN)
     return True
 
 
@@ -88,8 +104,17 @@ def after_translate(hook: Hook, given: Ad, result: HookResult) -> Translation | 
         return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {end}")
     if why := forged_owner(given, printed):
         return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting}: {why}")
-    identity = {name: value for name in ("Owner", "User") if (value := given.get(name))}
-    return Translation(given, printed.with_values(identity))
+    return Translation(given, printed.with_values(_identity(given)))
+
+
+def left_by_translate(given: Ad, result: HookResult) -> Ad:
+    """What cleanup reads if there is no copy. A failed hook may have printed only part of an ad."""
+    ad = given.with_values(dict(result.printed.items())) if result.end.fault else result.printed
+    return ad.with_values(_identity(given))
+
+
+def has_left_something(given: Ad, result: HookResult) -> bool:
+    return any(given.get(name) != value for name, value in result.printed.items())
 
 
 def after_finalize(
@@ -125,3 +150,7 @@ def _changes(given: Ad, printed: Ad, but: str) -> dict[str, str]:
         for name, value in printed.items()
         if given.get(name) != value and attr.user_may_set(name) and name.lower() != but.lower()
     }
+
+
+def _identity(job: Ad) -> dict[str, str]:
+    return {name: value for name in ("Owner", "User") if (value := job.get(name))}

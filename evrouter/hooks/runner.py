@@ -8,7 +8,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import NamedTuple
 
 import tenacity
@@ -23,6 +22,8 @@ from evrouter.workers.accounts import Account
 from evrouter.workers.program import ProgramEnd, run_program
 from evrouter.workers.spawner import Spawner
 
+BACK_OFF = tenacity.wait_exponential(max=60) + tenacity.wait_random(0, 0.5)
+
 
 class HookCall(NamedTuple):
     hook: Hook
@@ -32,6 +33,8 @@ class HookCall(NamedTuple):
     read_input: Callable[[], bytes]
     parse: Callable[[str], Awaitable[Ad]]
     report: Callable[[int, bytes, ProgramEnd], Awaitable[None]]  # each attempt's number and input
+    before_first: Callable[[], Awaitable[None]] | None = None  # once it has its slot
+    is_final: Callable[[HookResult], bool] = lambda _: False  # though it could be retried
 
 
 class HookRunner:
@@ -50,8 +53,10 @@ class HookRunner:
 
         return await tenacity.AsyncRetrying(
             stop=tenacity.stop_after_attempt(hook.attempts),
-            wait=_BACK_OFF,
-            retry=_RETRY[hook.type],
+            wait=BACK_OFF,
+            retry=tenacity.retry_if_result(
+                lambda result: is_retried(hook.type, result.end) and not call.is_final(result)
+            ),
             retry_error_callback=lambda state: state.outcome and state.outcome.result(),
         )(attempt)
 
@@ -67,6 +72,8 @@ class HookRunner:
             stack.enter_context(metrics.hooks_running.labels(*labels).track_inprogress())
             if number > 1:
                 metrics.hook_retries.labels(*labels).inc()
+            elif call.before_first:
+                await call.before_first()
             started, stdin = time.monotonic(), call.read_input()
             end = await self._execute(call, number, stdin)
             metrics.hook_duration.labels(*labels).observe(time.monotonic() - started)
@@ -101,11 +108,3 @@ def _environment(patterns: tuple[str, ...]) -> dict[str, str]:
     return {
         name: os.environ[name] for each in patterns for name in fnmatch.filter(os.environ, each)
     }
-
-
-def _needs_retry(hook: HookType, result: HookResult) -> bool:
-    return is_retried(hook, result.end)
-
-
-_BACK_OFF = tenacity.wait_exponential(max=60) + tenacity.wait_random(0, 0.5)
-_RETRY = {hook: tenacity.retry_if_result(partial(_needs_retry, hook)) for hook in HookType}

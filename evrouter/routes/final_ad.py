@@ -1,6 +1,7 @@
 """What is written for a route's result: a copy to submit, or an edit of the job itself."""
 
 import hashlib
+import secrets
 from typing import NamedTuple
 
 from evrouter.classad import attributes as attr
@@ -45,6 +46,7 @@ _ORIGINALS_OWN = (
 class Translation(NamedTuple):
     given: Ad  # to the translate hook
     printed: Ad
+    routing_id: str | None = None  # where it does not follow from the original
 
 
 class Copy(NamedTuple):
@@ -86,7 +88,7 @@ def new_copy(
     ad["QDate"] = ad["EnteredCurrentStatus"] = str(int(now))
     if status_of(ad) != Status.HELD:
         ad["JobStatus"] = str(Status.IDLE)
-    ad[attr.ROUTING_ID] = quote(routing_id(original))
+    ad[attr.ROUTING_ID] = quote((translation and translation.routing_id) or routing_id(original))
     has_cleanup = HookType.CLEANUP in settings.hooks.of_job(original, evaluator).hooks
     ad[attr.LEAVE_IN_QUEUE] = attr.UNTIL_CLEANED_UP if has_cleanup else attr.UNTIL_FINALIZED
     if tokens := _token_files(original, route, context):
@@ -106,7 +108,9 @@ def edited_job(
     changes: list[Change] | None,
 ) -> InPlace:
     """Raises EvrouterError. Only what differs is written, so a user's edit meanwhile stays."""
-    before, given = translation or (original, original)
+    before, given = (
+        (translation.given, translation.printed) if translation else (original, original)
+    )
     after = routed_ad(
         context.table, route, job, given, context.evaluator, in_place=True, trace=changes
     )
@@ -144,6 +148,11 @@ def routing_id(original: Ad) -> str:
     """The same for every try at one copy, and new for the job's next copy."""
     identity = f"{original.get('GlobalJobId')} {original.get(attr.ROUTED_TO)}"
     return hashlib.sha256(encode(identity)).hexdigest()[:24]
+
+
+def fresh_routing_id() -> str:
+    """For a translate that gets a cleanup: what was booked under an earlier id has been freed."""
+    return secrets.token_hex(12)
 
 
 def before_claim(original: Ad) -> Ad:

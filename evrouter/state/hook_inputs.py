@@ -31,11 +31,14 @@ CREATE TABLE IF NOT EXISTS owed (
     job TEXT PRIMARY KEY, keyword TEXT, route TEXT, account TEXT, routing_id TEXT, input BLOB
 );
 CREATE TABLE IF NOT EXISTS failed (
-    job TEXT, hook TEXT, owner TEXT, routing_id TEXT, input BLOB, UNIQUE (job, hook)
+    job TEXT, hook TEXT, owner TEXT, account TEXT, routing_id TEXT, input BLOB,
+    UNIQUE (job, hook)
 );
+CREATE INDEX IF NOT EXISTS failed_by_owner ON failed (owner);
 PRAGMA user_version = {_VERSION};
 """
-_MOST_FAILED, _LARGEST_FAILED = 1000, 256 << 10
+_MOST_FAILED, _MOST_OF_AN_OWNER, _LARGEST_FAILED = 1000, 100, 256 << 10
+_PRUNE = "DELETE FROM failed WHERE rowid IN (SELECT rowid FROM failed {} LIMIT -1 OFFSET ?)"
 # A statement, and its values. Bytes are stored compressed.
 _Statement = tuple[str, tuple[object, ...]]
 
@@ -51,6 +54,7 @@ class Owed(NamedTuple):
 
 class FailedAttempt(NamedTuple):
     owner: str
+    account: str
     routing_id: str
     input: bytes
 
@@ -97,19 +101,22 @@ class HookInputs:
         if len(attempt.input) <= _LARGEST_FAILED:
             await asyncio.gather(
                 self._run(
-                    "REPLACE INTO failed VALUES (?, ?, ?, ?, ?)", str(job), hook.value, *attempt
+                    "REPLACE INTO failed VALUES (?, ?, ?, ?, ?, ?)", str(job), hook.value, *attempt
                 ),
                 self._run(
-                    f"DELETE FROM failed WHERE rowid <= last_insert_rowid() - {_MOST_FAILED}"
+                    _PRUNE.format("WHERE owner = ? ORDER BY rowid DESC"),
+                    attempt.owner,
+                    _MOST_OF_AN_OWNER,
                 ),
+                self._run(_PRUNE.format("ORDER BY rowid DESC"), _MOST_FAILED),
                 return_exceptions=True,
             )
 
     async def failed(self, job: JobId, hook: str) -> FailedAttempt | None:
-        query = "SELECT owner, routing_id, input FROM failed WHERE job = ? AND hook = ?"
+        query = "SELECT owner, account, routing_id, input FROM failed WHERE job = ? AND hook = ?"
         with contextlib.suppress(sqlite3.Error, zlib.error):
-            for owner, routing_id, data in await self._run(query, str(job), hook):
-                return FailedAttempt(owner, routing_id, zlib.decompress(data))
+            for owner, account, routing_id, data in await self._run(query, str(job), hook):
+                return FailedAttempt(owner, account, routing_id, zlib.decompress(data))
         return None
 
     def _open(self, path: Path) -> None:

@@ -42,9 +42,9 @@ class ProgramEnd:
         if end.spawn_error:
             return ProgramEnd(Fault.SPAWN, f"could not be started: {end.spawn_error}")
         if end.status < 0:
-            return ProgramEnd(Fault.SIGNAL, f"died of signal {-end.status}", stderr=stderr)
+            return ProgramEnd(Fault.SIGNAL, f"died of signal {-end.status}", None, stdout, stderr)
         if end.status > 0:
-            return ProgramEnd(Fault.EXIT, f"exited with {end.status}", end.status, stderr=stderr)
+            return ProgramEnd(Fault.EXIT, f"exited with {end.status}", end.status, stdout, stderr)
         return ProgramEnd(exit_code=0, stdout=stdout, stderr=stderr)
 
     @property
@@ -133,14 +133,16 @@ async def run_program(
         if child.exit.done() and not (out.done.done() and err.done.done()):
             await asyncio.wait([out.done, err.done], timeout=_OUTPUT_GRACE)
 
-    stderr = decode(bytes(err.data))
+    stdout, stderr = bytes(out.data), decode(bytes(err.data))
     if out.overflow.done():
         return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr)
     if not child.exit.done():
-        return ProgramEnd(Fault.TIMEOUT, f"timed out after {timeout:g} s", stderr=stderr)
-    end = ProgramEnd.of(child.exit.result(), bytes(out.data), stderr)
+        return ProgramEnd(Fault.TIMEOUT, f"timed out after {timeout:g} s", None, stdout, stderr)
+    end = ProgramEnd.of(child.exit.result(), stdout, stderr)
     if not end.fault and not out.done.done():
-        return ProgramEnd(Fault.OUTPUT, "left a child that keeps its output open", stderr=stderr)
+        return ProgramEnd(
+            Fault.OUTPUT, "left a child that keeps its output open", None, stdout, stderr
+        )
     return end
 
 

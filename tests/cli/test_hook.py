@@ -57,6 +57,9 @@ def test_each_hook_with_a_copy_without_one_and_from_a_file(make_pool, start_rout
     (tmp_path / "ad").write_text(pool.run("condor_q", "-long", copy).stdout.replace("\n", "\r\n"))
     assert tried(router, "cleanup", "--ad", str(tmp_path / "ad"))["exit"] == 0
     assert list((pool.home() / "bookings").iterdir()) == []
+    assert "--force" in tried(router, "cleanup", original)["error"]
+    assert "ran after it: succeeded" in tried(router, "translate", original)["notes"][0]
+    assert list((pool.home() / "bookings").iterdir()) == []
     assert "MachineState" not in pool.job(copy) and "RanOn" not in pool.job(original)
 
 
@@ -69,6 +72,9 @@ def test_a_user_tries_a_new_program_on_their_own_jobs_only(make_pool):
     [change] = tried(router, "translate", anns, *program, user=ann)["changes"]
     assert change["after"] == str(pwd.getpwnam(ann).pw_uid)
     assert tried(router, "translate", anns, *program, user=bob)["exit"] == 5
+    name = '+RoutedBy = "jobrouter"'
+    [forged] = pool.submit(job(extra=f'{name}\n+RoutedFromJobId = "{anns}"'), bob)
+    assert "no original" in tried(router, "translate", forged, *program)["error"]
     assert "--program" in tried(router, "translate", anns)["error"]
     assert tried(router, "translate", "99.0")["exit"] == 4
     slow = ("--program", str(pool.script("slow", "sleep 60")))

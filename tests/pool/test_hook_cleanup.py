@@ -73,7 +73,36 @@ def test_after_a_crash_during_translate(make_pool, start_router, body, meanwhile
     assert cleaned(pool)
     if meanwhile == "nothing":
         wait_until(lambda: len(lines(pool, "made")) == 2)
-        assert len(lines(pool, "deleted")) == 1
+        assert len(lines(pool, "deleted")) == 1 and len(set(lines(pool, "made"))) == 2
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "echo Machine = 7",
+        f"{PRINT}; exit 1",
+        f"echo booting; {PRINT}",
+        f"{PRINT}; echo 'Owner = \"x\"'",
+    ],
+)
+def test_a_failed_translate_that_names_its_machine_gets_no_second(make_pool, start_router, rest):
+    pool = make_pool(CONFIG + "EVROUTER_HOOK_ATTEMPTS = 3")
+    add_hooks(pool, "K", translate=f"{BOOT}; {rest}", cleanup=DELETE)
+    start_router(pool)
+    wait_for(pool, pool.submit(job())[0], EvrouterFailures=1)
+    assert cleaned(pool, 7) and len(lines(pool, "made")) == 1
+
+
+def test_none_for_a_translate_that_never_had_a_slot(make_pool, start_router):
+    pool = make_pool(CONFIG + "K_HOOK_CONCURRENCY = 1")
+    add_hooks(pool, "K", translate=f"{BOOT}; {GATE}", cleanup=DELETE)
+    router = start_router(pool)
+    originals = pool.submit(job(), count=4)
+    wait_until(lambda: lines(pool, "made") and router.metric("evrouter_hooks_queued") == 3)
+    pool.run("condor_rm", "-all")
+    for original in originals:
+        finished(pool, original)
+    assert len(lines(pool, "deleted")) == len(lines(pool, "made"))
 
 
 def test_after_the_copy_has_gone_while_the_daemon_was_down(make_pool, start_router):
@@ -89,4 +118,5 @@ def test_after_the_copy_has_gone_while_the_daemon_was_down(make_pool, start_rout
     finished(pool, copy)
     router.start()
     assert cleaned(pool, 7)
+    assert [finished(pool, copy)["EvrouterRoutingId"]] == lines(pool, "made")
     wait_for(pool, original, Managed="Schedd", JobStatus=5)

@@ -190,7 +190,8 @@ def test_endless_output_is_refused_within_bounded_memory(make_pool, start_router
 
 
 @pytest.mark.parametrize(
-    ("body", "words"), [("no-such-command", "not found"), ("/etc", "cannot be")]
+    ("body", "words"),
+    [("no-such-command", "not found"), ("/etc", "cannot be"), ("(sleep 30 &)", "left a child")],
 )
 def test_a_broken_finalize_hook_holds_the_job_with_its_result(make_pool, start_router, body, words):
     pool = make_pool(CONFIG + "EVROUTER_HOOK_ATTEMPTS = 1")

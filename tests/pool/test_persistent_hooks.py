@@ -42,6 +42,7 @@ for line in sys.stdin:
     if how == "flood": sys.stdout.write("x" * 40_000_000)
     if how == "chat": print("hello")
     if how == "twice": answer += "\\n" + answer
+    if how == "stale": answer = answer.replace("#", "#9")
     if how == "typed": answer = json.dumps({"exit": "0"})
     if how == "fail": answer = json.dumps({"exit": 3, "error": "busy"})
     if how == "refuse": answer = json.dumps({"exit": 77, "error": "not today"})
@@ -119,6 +120,7 @@ def test_each_fault_costs_one_attempt(make_pool, start_router):
         "flood": "printed more than",
         "chat": "no answer: hello",
         "twice": "no answer: {",
+        "stale": "an answer to another request",
         "typed": "no answer: {",
         "fail": "exited with 3: busy",
     }
