@@ -16,13 +16,14 @@ from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.parsing import ExpressionError, parse
-from evrouter.classad.reach import reach_of
+from evrouter.classad.reach import is_surely_quick, reach_of
 from evrouter.classad.structure import outermost
 from evrouter.classad.value import TRUE, Value
 
 _HORIZON = 1 << 28  # seconds
-_MOST_STEPS = 200  # of taking an expression apart; the rest of it is watched
-_LONGEST_KEPT = 1 << 10
+# The work of taking an expression apart, in characters read. Past it, the whole is watched.
+_MOST_WORK, _WORK_OF_A_STEP = 64 << 10, 100
+_SHORT = 1 << 10
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COMPARISONS = {*_ORDERS, "==", "!=", "=?=", "=!="}
 _ROUNDINGS: dict[str, Callable[[float], float]] = {
@@ -39,6 +40,11 @@ class Watch(NamedTuple):
     expression: Expression
     attributes: tuple[tuple[str, str], ...]
     value: str
+
+    @property
+    def is_quick(self) -> bool:
+        expression = self.expression
+        return is_surely_quick(expression.evaluated, expression.mentions, Ad.of(self.attributes))
 
     def has_changed(self, evaluator: Evaluator) -> bool:
         return evaluator.value(self.expression, Ad.of(self.attributes)).text != self.value
@@ -67,14 +73,18 @@ class _NoNumberError(Exception):
     """The term is undefined or an error at all times."""
 
 
+class _TooIntricateError(Exception):
+    pass
+
+
 class Clock:
     """Tests expressions against one ad, and notes for how long all its answers hold."""
 
-    __slots__ = ("_ad", "_evaluator", "_now", "_period", "_steps", "_time", "_watches")
+    __slots__ = ("_ad", "_evaluator", "_now", "_period", "_time", "_watches", "_work")
 
     def __init__(self, ad: Ad, evaluator: Evaluator, now: float, period: float) -> None:
         self._ad, self._evaluator, self._now, self._period = ad, evaluator, now, period
-        self._time, self._watches, self._steps = math.inf, FOR_EVER.watches, 0
+        self._time, self._watches, self._work = math.inf, FOR_EVER.watches, 0
 
     @property
     def until(self) -> Until:
@@ -87,23 +97,34 @@ class Clock:
 
     def test(self, expression: Expression) -> Value:
         """Of the result, only whether it is true or TOO_COSTLY is of use."""
-        varies, self._steps = self._varies(expression), 0
+        varies = self._varies(expression)
         if varies or expression.mentions.plain_references is None:
-            # Clause by clause, as a simple one often settles it, and its results are kept.
-            kind, parts = self._split(expression)
-            if kind == "&&" and (never := self._never_true(parts)):
-                return never
-            if kind == "&&" and not varies:
-                return TRUE
-            if not self._follow(expression, as_truth=True):
+            self._work, watches = 0, self._watches
+            try:
+                # Clause by clause, as a simple one often settles it, and its results are kept.
+                kind, parts = self._split(expression)
+                if kind == "&&" and (never := self._never_true(parts)) is not None:
+                    return never
+                if kind == "&&" and not varies:
+                    return TRUE
+                is_followed = self._follow(expression, as_truth=True)
+            except _TooIntricateError:
+                is_followed, self._watches = not varies, watches
+            if not is_followed:
                 self._watch(expression)
         return self._evaluator.value(expression, self._ad)
+
+    def _spend(self, characters: int = 0) -> None:
+        self._work += _WORK_OF_A_STEP + characters
+        if self._work > _MOST_WORK:
+            raise _TooIntricateError
 
     def _varies(self, expression: Expression) -> bool:
         return self._evaluator.varies_with_time(expression, self._ad)
 
     def _never_true(self, clauses: Sequence[Expression]) -> Value | None:
         for clause in sorted(clauses, key=lambda each: each.mentions.plain_references is None):
+            self._spend()
             if (
                 not self._varies(clause)
                 and not (value := self._evaluator.value(clause, self._ad)).is_true
@@ -113,34 +134,37 @@ class Clock:
 
     def _split(self, expression: Expression) -> tuple[str, Sequence[Expression]]:
         """Its outermost operator and operands, behind any parentheses and attribute names."""
-        while self._steps < _MOST_STEPS:
-            self._steps += 1
+        while True:
             native = expression.evaluated
             if (text := self._ad.get(native)) and (parsed := parse(text)):
                 native = parsed.native
             elif native.lower() == "currenttime":
                 return "time", ()
-            kind, parts = (_parts if len(native) < _LONGEST_KEPT else _parts.__wrapped__)(native)
+            self._spend(len(native))
+            kind, parts = (_short_parts if len(native) < _SHORT else _long_parts)(native)
             if kind == "(":
                 expression = parts[0]
             elif native is not expression.evaluated and syntax.ATTRIBUTE_NAME.fullmatch(native):
                 expression = Expression(native)
             else:
                 return kind, parts
-        return "", ()
 
     def _follow(self, expression: Expression, *, as_truth: bool = False) -> bool:
-        """Note when its value changes, or with `as_truth`, whether it is true. False if unknown."""
+        """Note when its value changes, or with `as_truth`, whether it is true.
+
+        Returns False if that cannot be worked out, and the caller must watch it.
+        """
+        self._spend()
         if not self._varies(expression):
             return True
         kind, parts = self._split(expression)
         never = self._never_true(parts) if kind == "&&" else None
-        if never and (as_truth or never.text == "false"):
+        if never is not None and (as_truth or never.text == "false"):
             return True
         if kind in ("&&", "||", "!"):
             for part in parts:
                 if not self._follow(part, as_truth=as_truth and kind != "!"):
-                    self._watch(part)
+                    self._spend(self._watch(part))
             return True
         if kind in _COMPARISONS and self._solve(kind, *parts):
             return True
@@ -148,7 +172,7 @@ class Clock:
             bool(parts) and kind not in syntax.ALWAYS_VARYING and all(map(self._follow, parts))
         )
         if not is_known and kind in _COMPARISONS:
-            self._watch(expression)
+            self._spend(self._watch(expression))
             return True
         return is_known
 
@@ -197,7 +221,8 @@ class Clock:
             return _Term(lambda t: _divide(f(t), g(t)), of_f * _sign(g(0)))
         raise _NotSteadyError
 
-    def _watch(self, expression: Expression) -> None:
+    def _watch(self, expression: Expression) -> int:
+        """Returns how many characters it has read."""
         reach = reach_of(expression.mentions, self._ad)
         attributes = tuple(filter(None, map(self._ad.entries.get, reach.names)))
         texts = " ".join([expression.native, *(value for _, value in attributes)])
@@ -206,15 +231,18 @@ class Clock:
         else:
             value = self._evaluator.value(expression, self._ad).text
             self._watches |= {Watch(expression, attributes, value)}
+        return len(texts)
 
 
-@lru_cache(maxsize=2048)
 def _parts(native: str) -> tuple[str, Sequence[Expression]]:
     kind, texts = outermost(native)
     try:
         return kind, [Expression(text.strip(), long_form=False, as_target=False) for text in texts]
     except ExpressionError:
         return "", ()
+
+
+_short_parts, _long_parts = lru_cache(maxsize=2048)(_parts), lru_cache(maxsize=16)(_parts)
 
 
 def _sign(number: float) -> int:

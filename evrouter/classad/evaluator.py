@@ -47,7 +47,8 @@ class Evaluator:
 
     def value(self, expression: Expression, ad: Ad) -> Value:
         if expression.attribute:
-            self.names_read.add(expression.attribute)
+            if expression.attribute not in self.names_read:
+                self.note_read([expression.attribute])
             entry = ad.entries.get(expression.attribute)
             if literal := value_of_literal(entry[1]) if entry else UNDEFINED_VALUE:
                 return literal

@@ -128,9 +128,10 @@ def outermost(native: str) -> tuple[str, list[str]]:
             binary.append((_LEVEL.get(operator, 0), start, end, operator))
         end_of_last = end
     if binary:
-        lowest = [each for each in binary if each[0] == min(binary)[0]]
+        level = min(binary)[0]
+        lowest = [each for each in binary if each[0] == level]
         # Arithmetic and comparisons group to the left.
-        lowest = lowest[-1:] if lowest[0][0] > _LEVEL["&&"] else lowest
+        lowest = lowest[-1:] if level > _LEVEL["&&"] else lowest
         edges = [0, *(edge for each in lowest for edge in each[1:3]), len(text)]
         return lowest[0][3], [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
     if found and found[0][1] == 0 and found[0][0] in "!-+":

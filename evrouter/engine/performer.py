@@ -1,7 +1,9 @@
 """Perform one step, and return its result once its effect is in the queue mirror."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 import tenacity
 
@@ -32,6 +34,8 @@ from evrouter.routes.final_ad import (
 from evrouter.routes.plan import prepare
 from evrouter.schedd.link import UnreachableError
 from evrouter.workers.accounts import AccountError
+
+Result = TypeVar("Result")
 
 _a_few_attempts = tenacity.retry(
     retry=tenacity.retry_if_exception_type(CallError),
@@ -167,13 +171,21 @@ class Performer:
         try:
             if changes:
                 edit = edits.while_ours(job, changes, as_owner=True)
-                answer = await _a_few_attempts(self._source.edit)(edit)
+                answer = await self._insist(partial(self._source.edit, edit))
                 refusal = refusal or answer.refusal
             if refusal:
                 self._parts.reporter.warn(job, "hook output refused", refusal)
             if is_sandboxed(copy):
                 account = await self._owners.account_of(original)
-                await _a_few_attempts(self._destination.link.retrieve)(copy_id, account)
+                await self._insist(partial(self._destination.link.retrieve, copy_id, account))
         except (CallError, AccountError) as error:
             return Failure(f"the results of copy {copy_id} could not be fetched: {error}")
         return steps.Done()
+
+    async def _insist(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        """It outlasts a schedd's absence, as starting the step again would repeat its hook."""
+        while True:
+            try:
+                return await _a_few_attempts(call)()
+            except UnreachableError:
+                await self._parts.queues.recovered()

@@ -58,8 +58,11 @@ class Marker(Listener):
         self._work.sweep()
 
     def _mark(self, job: JobId, its_original: JobId | None) -> None:
-        if its_original or self._has_originals:
-            self._work.mark(its_original or job)
+        if its_original:
+            self._work.mark(its_original)
+        # A user can make a routed original look like another job's copy.
+        if self._has_originals and (not its_original or job in self._routed):
+            self._work.mark(job)
 
 
 class Queues:

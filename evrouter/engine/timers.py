@@ -75,13 +75,14 @@ class Timers:
                     async for job in paced(list(self._watchers.get(watch, ()))):
                         self._work.mark(job)
 
-        by_owner = defaultdict[str, list[Watch]](list)
+        # A watch may be several owners', and must not wait behind the costly ones of the first.
+        groups = defaultdict[tuple[str, bool], list[Watch]](list)
         async for watch, jobs in paced(list(self._watchers.items())):
             for job in itertools.islice(jobs, 1):
-                by_owner[self._work.owner_of(job)].append(watch)
-        for owner, watches in by_owner.items():
-            if ("owner", owner) not in self._checks:
-                self._checks.start(check_all(owner, watches), ("owner", owner))
+                groups[self._work.owner_of(job), len(jobs) > 1 and watch.is_quick].append(watch)
+        for group, watches in groups.items():
+            if group not in self._checks:
+                self._checks.start(check_all(group[0], watches), group)
 
     def _fire(self, tick: int) -> None:
         for job in self._ticks.pop(tick)[0]:

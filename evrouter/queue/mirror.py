@@ -82,6 +82,8 @@ class QueueMirror:
             await self._log_reads(None)
         if not self._log:
             await self._fetches(jobs)
+            if self._log:
+                await self.catch_up(*jobs)
 
     async def edit(self, edit: Edit) -> Answer:
         """Returns once the effect is in the store."""
@@ -170,9 +172,9 @@ class QueueMirror:
     async def _fetch(self, wanted: list[tuple[JobId, ...]]) -> None:
         jobs = {job for some in wanted for job in some}
         async with self._reading:
-            if self._log:  # it has come back meanwhile
-                await self._log.read(self._listener)
-            elif self._store_is_from_log:
+            if self._log:
+                return  # it has come back meanwhile
+            if self._store_is_from_log:
                 await self._start_afresh()
             elif () in wanted or len(jobs) > _MOST_IDS_IN_A_QUERY:
                 await fetch(self.link, self._selection, None, self.store, self._listener)

@@ -257,3 +257,17 @@ def test_messages_name_the_hook_and_its_likely_mistake(make_pool, start_router):
     assert 'File "<string>", line 1, in <module>' in shown
     router.stop()
     router.log_path.write_text("")  # it has the hook's traceback
+
+
+def test_finalize_is_not_repeated_when_the_schedd_goes_away_during_it(make_pool, start_router):
+    pool = make_pool(CONFIG)
+    add_hooks(pool, "K", finalize=f"{NOTE_CALL}; {GATE}; echo Seen = 1")
+    router = start_router(pool)
+    [original] = pool.submit(job("run"))
+    wait_until(lambda: lines(pool, "calls"))
+    pool.stop_schedd()
+    (pool.home() / "go").touch()
+    wait_until(lambda: router.metric("evrouter_schedd_up") == 0)
+    pool.start_schedd()
+    assert finished(pool, original)["Seen"] == 1
+    assert len(lines(pool, "calls")) == 1

@@ -13,7 +13,7 @@ from evrouter.classad.expression import Expression
 NOW = 1_800_000_000
 AD = Ad.of(
     {"QDate": str(NOW - 100), "Site": '"a"', "Age": "time() - QDate", "Old": "Age > 600"}
-    | {"Same": "Old", "Loop": "Loop + time()", "Text": '"1"'}
+    | {"Same": "Old", "Text": '"1"'}
 )
 
 
@@ -62,9 +62,7 @@ def test_an_answer_that_cannot_change_needs_no_timer(text):
     assert until(text) == FOR_EVER
 
 
-@pytest.mark.parametrize(
-    "text", ["time() % 86400 < 3600", 'formatTime(time(), "%a") == "Sun"', "Loop > 0"]
-)
+@pytest.mark.parametrize("text", ["time() % 86400 < 3600", 'formatTime(time(), "%a") == "Sun"'])
 def test_jobs_that_agree_on_what_is_read_share_a_watch(text):
     both = [until(f"QDate > 0 && {text}", AD.with_values({"QDate": str(n)})) for n in (1, 2)]
     assert both[0] == both[1]
@@ -108,3 +106,17 @@ def test_no_answer_changes_before_it_is_due():
         }
         assert len(answers) == 1, text
     assert solved > 30
+
+
+@pytest.mark.parametrize(
+    ("text", "attributes"),
+    [
+        ("Long < 0", {"Long": "time()" + "+1" * 900}),
+        ("||".join(["Part"] * 900), {"Part": "time() % 7" + "+1" * 500}),
+        ("Loop > 0", {"Loop": "Loop + time()"}),
+    ],
+    ids=["deep", "wide", "endless"],
+)
+def test_an_intricate_expression_is_watched_whole(text, attributes):
+    [watch] = until(text, Ad.of(attributes)).watches
+    assert watch.expression.text == text
