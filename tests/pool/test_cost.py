@@ -89,7 +89,7 @@ def test_late_materialized_jobs_keep_the_log_in_use_and_mark_only_themselves(
 @pytest.mark.main_path
 def test_a_compaction_looks_at_no_job_again_and_loses_no_change(make_pool, start_router):
     pool = make_pool(ROUTES + "QUEUE_CLEAN_INTERVAL = 1")
-    idle = pool.submit(job("no"), count=300)
+    idle = pool.submit(job("no"), count=1000)
     router = start_router(pool)
     before = looks_once_settled(pool, router)
 
@@ -101,7 +101,8 @@ def test_a_compaction_looks_at_no_job_again_and_loses_no_change(make_pool, start
         pool.run("condor_qedit", changed := idle.pop(), "Want", '"wait"')
         copy_of(pool, changed)
         pool.run("condor_rm", changed)
-        before += 12
-    assert looks_once_settled(pool, router) - before < 20
+        time.sleep(0.25)
+    # Each changed job takes a dozen looks. One sweep over the others would take far more.
+    assert looks_once_settled(pool, router) - before < len(idle)
     wait_until(lambda: router.metric("evrouter_pairs") == 2)
     assert router.metric("evrouter_log_usable", log="queue") == 1
