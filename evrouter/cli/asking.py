@@ -12,6 +12,13 @@ from evrouter.cli.output import print_json
 from evrouter.config.load import load_config
 from evrouter.errors import EvrouterError
 
+ad_option = click.option(
+    "--ad",
+    "ad_file",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="In place of JOB, one job as `condor_q -long` prints it; - reads standard input.",
+)
 copy_option = click.option(
     "--copy",
     "is_copy",

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import click
 
 from evrouter.admin.protocol import Request
-from evrouter.cli.asking import ask, copy_option, job_id
+from evrouter.cli.asking import ad_option, ask, copy_option, job_id
 from evrouter.cli.explain_view import show_explanation
 from evrouter.cli.output import json_option, print_json
 
@@ -13,13 +13,7 @@ from evrouter.cli.output import json_option, print_json
 @click.command()
 @click.argument("job", required=False, callback=job_id)
 @copy_option
-@click.option(
-    "--ad",
-    "ad_file",
-    type=click.File("rb"),
-    metavar="FILE",
-    help="In place of JOB, one job as `condor_q -long` prints it; - reads standard input.",
-)
+@ad_option
 @json_option
 @click.option(
     "--why", is_flag=True, help="With --ad --json, add each route's test and each change."

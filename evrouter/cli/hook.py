@@ -7,7 +7,7 @@ import click
 from evrouter.admin.client import Client
 from evrouter.admin.protocol import ExitCode, Report, Request
 from evrouter.classad.ad import decode
-from evrouter.cli.asking import complete_route, errors_as_json, job_id
+from evrouter.cli.asking import ad_option, complete_route, errors_as_json, job_id
 from evrouter.cli.output import json_option, print_json, say
 from evrouter.config.hooks import HookType
 from evrouter.config.load import activate_bindings, load_config
@@ -19,13 +19,7 @@ _KINDS = ("translate", "update", "finalize", "cleanup")
 @click.command()
 @click.argument("kind", metavar="|".join(_KINDS), type=click.Choice(_KINDS))
 @click.argument("job", required=False, callback=job_id)
-@click.option(
-    "--ad",
-    "ad_file",
-    type=click.File("rb"),
-    metavar="FILE",
-    help="In place of JOB, one job as `condor_q -long` prints it; - reads standard input.",
-)
+@ad_option
 @click.option("--failed", is_flag=True, help="Use the input of the job's last failed attempt.")
 @click.option("--route", metavar="ROUTE", shell_complete=complete_route, help="Assume this route.")
 @click.option(

@@ -78,9 +78,7 @@ class HookProcess:
             await asyncio.wait([self._child.exit], timeout=_LAST_WORDS)
         stderr = self.take_stderr()
         if self._out.overflow.done():
-            return ProgramEnd(
-                Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr
-            )
+            return ProgramEnd.of_too_much_output(stderr)
         if not ended:
             end = (
                 ProgramEnd.of(self._child.exit.result(), b"", stderr)
@@ -142,7 +140,7 @@ def _answer(line: bytes, stderr: str) -> ProgramEnd | None:
             case {"exit": int(code), **more} if 0 <= code < 256 and not isinstance(code, bool):
                 output, error = more.get("output") or "", more.get("error") or ""
                 if len(data := encode(output) if isinstance(output, str) else b"") > MAX_OUTPUT:
-                    return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB")
+                    return ProgramEnd.of_too_much_output()
                 if isinstance(output, str) and isinstance(error, str):
                     return ProgramEnd.of(Exit(0, code), data, (stderr + error)[-KEPT_STDERR:])
     return None

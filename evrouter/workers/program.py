@@ -47,6 +47,10 @@ class ProgramEnd:
             return ProgramEnd(Fault.EXIT, f"exited with {end.status}", end.status, stdout, stderr)
         return ProgramEnd(exit_code=0, stdout=stdout, stderr=stderr)
 
+    @staticmethod
+    def of_too_much_output(stderr: str = "") -> "ProgramEnd":
+        return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr)
+
     @property
     def last_error_line(self) -> str:
         return one_line(self.stderr.strip().rpartition("\n")[2])
@@ -135,7 +139,7 @@ async def run_program(
 
     stdout, stderr = bytes(out.data), decode(bytes(err.data))
     if out.overflow.done():
-        return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr)
+        return ProgramEnd.of_too_much_output(stderr)
     if not child.exit.done():
         return ProgramEnd(Fault.TIMEOUT, f"timed out after {timeout:g} s", None, stdout, stderr)
     end = ProgramEnd.of(child.exit.result(), stdout, stderr)
