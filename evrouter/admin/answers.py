@@ -1,9 +1,11 @@
 """Answer each command."""
 
+import asyncio
+import contextlib
 import difflib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from evrouter.admin.explanation import Explanations
 from evrouter.admin.protocol import CommandError, ExitCode, Report, Request
@@ -26,10 +28,16 @@ _STUCK_JOBS_NAMED = 20
 
 class Answers:
     def __init__(
-        self, parts: Parts, snapshots: Snapshots, stored: Stored, about: Callable[[], Report]
+        self,
+        parts: Parts,
+        snapshots: Snapshots,
+        stored: Stored,
+        about: Callable[[], Report],
+        changed_files: Callable[[], Awaitable[list[str]]],
     ) -> None:
         """`about` tells of the process, and has the keys `ready` and `problems`."""
         assert stored.history
+        self._changed_files = changed_files
         self._snapshots, self._stored, self._about = snapshots, stored, about
         self._metrics, self._look_at_all = parts.metrics, parts.look_at_all
         self._timelines = Timelines(snapshots, stored.history)
@@ -62,7 +70,11 @@ class Answers:
             if caller.may_see(owner_of(self._snapshots.of_job(job).pair.either)):
                 named.append(str(job))
         stuck = {"count": len(router.stuck), "jobs": named}
-        return status(router, self._metrics) | {"stuck": stuck} | self._about()
+        files: list[str] = []
+        with contextlib.suppress(TimeoutError):  # a file server that hangs
+            files = await asyncio.wait_for(self._changed_files(), 2)
+        more = {"stuck": stuck, "changed_files": files}
+        return status(router, self._metrics) | more | self._about()
 
     async def _history(self, request: Request, caller: Caller) -> Report:
         job = _job(request)

@@ -1,5 +1,6 @@
 """Ask the running daemon. Nothing here loads the bindings, so that commands start quickly."""
 
+import contextlib
 import json
 import os
 import socket
@@ -9,14 +10,17 @@ from pathlib import Path
 
 from evrouter.admin import protocol
 from evrouter.admin.protocol import CommandError, ExitCode, Report, Request
-from evrouter.config.state_dir import state_dir, state_link
-from evrouter.config.table import ConfigTable
+from evrouter.config.load import load_config
+from evrouter.config.state_dir import found_state_dir, signpost
+
+
+class NotRunningError(CommandError):
+    """There is no daemon to ask."""
 
 
 class Client:
-    def __init__(self, config: ConfigTable) -> None:
-        self._name = config.get("JOB_ROUTER_NAME")
-        self._folders = (state_link(config), state_dir(config))
+    def __init__(self, local_name: str | None) -> None:
+        self._local_name = local_name
 
     def ask(self, request: Request) -> Report:
         """The result, with a key `rows` if the daemon sent any. Raises CommandError."""
@@ -34,20 +38,36 @@ class Client:
             raise CommandError(ExitCode.UNAVAILABLE, f"evrouter did not answer: {error}") from None
 
     def _connect(self) -> socket.socket:
-        for folder in self._folders:
-            try:
-                return _connect_in(folder)
-            except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-                continue
-            except PermissionError:
-                message = f"this account may not open {folder.resolve() / protocol.SOCKET}"
-                raise CommandError(ExitCode.DENIED, message) from None
-        folder = next(filter(os.path.exists, self._folders), self._folders[-1]).resolve()
-        raise CommandError(
+        folder = self._signposted_folder()
+        if connection := folder and _try_to_connect(folder):
+            return connection
+        config = load_config(self._local_name)
+        if connection := _try_to_connect(folder := found_state_dir(config)):
+            return connection
+        raise NotRunningError(
             ExitCode.UNAVAILABLE,
-            f"the router {self._name} is not running: nothing listens on "
+            f"the router {config.get('JOB_ROUTER_NAME')} is not running: nothing listens on "
             f"{folder / protocol.SOCKET}. CONDOR_CONFIG and --local-name must be the daemon's",
         )
+
+    def _signposted_folder(self) -> Path | None:
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(1)
+            connection.connect(signpost(self._local_name))
+            # Anyone can take an abstract address.
+            if protocol.peer_uid(connection) in (0, os.geteuid()):
+                return Path(os.fsdecode(connection.recv(4096)))
+        return None
+
+
+def _try_to_connect(folder: Path) -> socket.socket | None:
+    try:
+        return _connect_in(folder)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        return None
+    except PermissionError:
+        message = f"this account may not open {folder / protocol.SOCKET}"
+        raise CommandError(ExitCode.DENIED, message) from None
 
 
 def _connect_in(folder: Path) -> socket.socket:

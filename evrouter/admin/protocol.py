@@ -4,6 +4,8 @@ Any number of `{"rows": [...]}` come first, so that the daemon never holds a lon
 line is `{"result": {...}}` or `{"error": message, "exit_code": number}`.
 """
 
+import socket
+import struct
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
@@ -49,3 +51,11 @@ class Request:
     waiting: bool = False
     stuck: bool = False
     version: int = VERSION
+
+
+_PEER_CREDENTIALS = struct.Struct("iII")
+
+
+def peer_uid(connection: socket.socket) -> int:
+    data = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER_CREDENTIALS.size)
+    return int(_PEER_CREDENTIALS.unpack(data)[1])

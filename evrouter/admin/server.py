@@ -8,7 +8,6 @@ import os
 import pwd
 import socket
 import stat
-import struct
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
@@ -45,14 +44,12 @@ log = logging.getLogger(__name__)
 # Gives the lines of the reply.
 Answerer = Callable[[Request, Caller], AsyncIterator[Report]]
 
-_PEER_CREDENTIALS = struct.Struct("iII")
-
 
 class Server:
     def __init__(self, answer: Answerer, admins: Collection[int]) -> None:
         self._answer, self._admins = answer, admins
         self._connections: Counter[int] = Counter()
-        self._listener: asyncio.Server | None = None
+        self._listeners: list[asyncio.Server] = []
         self._path: Path | None = None
         self._tasks = Tasks()
         # Users take turns, line by line: together they cost the loop no more than one of them.
@@ -65,23 +62,31 @@ class Server:
         listener.bind(str(path))
         self._path = path
         _open_to_all(path)
-        self._listener = await asyncio.start_unix_server(
-            self._accept, sock=listener, limit=protocol.MAX_REQUEST_BYTES
+        limit = protocol.MAX_REQUEST_BYTES
+        self._listeners.append(
+            await asyncio.start_unix_server(self._accept, sock=listener, limit=limit)
         )
 
+    async def put_up_signpost(self, address: str, folder: Path) -> None:
+        """If another process has the address, commands find the folder by the configuration."""
+
+        def tell(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            writer.write(bytes(folder))
+            writer.close()
+
+        with contextlib.suppress(OSError):
+            self._listeners.append(await asyncio.start_unix_server(tell, address))
+
     def close(self) -> None:
-        if self._listener:
-            self._listener.close()
+        for listener in self._listeners:
+            listener.close()
         self._tasks.cancel_all()
         if self._path:
             with contextlib.suppress(OSError):
                 self._path.unlink()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        credentials = writer.get_extra_info("socket").getsockopt(
-            socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER_CREDENTIALS.size
-        )
-        _, uid, _ = _PEER_CREDENTIALS.unpack(credentials)
+        uid = protocol.peer_uid(writer.get_extra_info("socket"))
         if not self._has_room(uid):
             _refuse(writer, ExitCode.UNAVAILABLE, "too many commands are running; try again")
             writer.close()

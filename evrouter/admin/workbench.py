@@ -194,7 +194,7 @@ class Workbench:
         return replace(hook, path=program or hook.path, persistent=persistent)
 
     def _run(self, hook: Hook, subject: Subject, *, vet: bool) -> tuple[Account, float, HookResult]:
-        with contextlib.closing(Spawner(lambda: None, lambda: None)) as spawner:
+        with contextlib.closing(Spawner()) as spawner:
             return asyncio.run(self._attempt(spawner, hook, subject, vet))
 
     async def _attempt(

@@ -53,6 +53,20 @@ def evaluate(native: str, members: str) -> Value:
     return Value(result.eval() if is_number else None, text, _text(result.__repr__))
 
 
+def ads_in_long_form(native: str) -> list[str] | None:
+    """Of ads in brackets, one after another or as a list. None if the text is not that."""
+    ads, depth, start = [], 0, 0
+    for token in syntax.TOKEN.finditer(native):
+        if token[0] == "[" and (depth := depth + 1) == 1:
+            start = token.start()
+        elif token[0] == "]" and (depth := depth - 1) == 0:
+            text = syntax.to_native(native[start : token.end()], long_form=False)
+            if (holder := _valid_holder(text)) is None:
+                return None
+            ads.append(_text(holder["v"].printOld))
+    return None if depth else ads
+
+
 def _holder(native: str) -> Any:
     """A ClassAd whose attribute `v` is the expression."""
     return _classad().ClassAd(f"[v={native}\n]")

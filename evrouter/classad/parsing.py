@@ -77,10 +77,10 @@ _SPACE = " \t\r\f\v"
 _known_lines: BoundedCache[str, tuple[str, tuple[str, str]]] = BoundedCache(2 << 20)
 
 
-def parse_long_form(text: str) -> Ad:
+def parse_long_form(text: str, first_line: int = 1) -> Ad:
     """An ad as `condor_q -long` and hooks write it. The last value of a name counts."""
     entries = {}
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), first_line):
         known = _known_lines.get(line)
         if known is None:
             stripped = line.strip(_SPACE)

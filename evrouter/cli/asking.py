@@ -17,7 +17,7 @@ ad_option = click.option(
     "ad_file",
     type=click.File("rb"),
     metavar="FILE",
-    help="In place of JOB, one job as `condor_q -long` prints it; - reads standard input.",
+    help="In place of JOB, one job from `condor_q -long` or `-json`; - reads standard input.",
 )
 copy_option = click.option(
     "--copy",
@@ -29,7 +29,7 @@ copy_option = click.option(
 
 def ask(local_name: str | None, request: Request, as_json: bool) -> Report:
     with errors_as_json(as_json):
-        return Client(load_config(local_name)).ask(request)
+        return Client(local_name).ask(request)
 
 
 @contextlib.contextmanager

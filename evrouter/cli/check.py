@@ -10,6 +10,7 @@ from evrouter.cli.output import json_option, print_json, say
 from evrouter.config.findings import Finding, error
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.errors import EvrouterError
+from evrouter.state.stored import with_kept_routes
 
 
 @click.command()
@@ -42,8 +43,8 @@ def check(context: click.Context, as_json: bool) -> None:
 
 def _findings(local_name: str | None) -> Iterator[Finding]:
     try:
-        config = load_config(local_name)
-        activate_bindings(config=config)
+        config = with_kept_routes(load_config(local_name))
+        activate_bindings(config)
         # Only now: the bindings read the configuration when imported, and exit if it is broken.
         from evrouter.daemon import preflight
 

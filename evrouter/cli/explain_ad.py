@@ -6,10 +6,10 @@ from typing import BinaryIO
 
 import click
 
-from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import id_of
-from evrouter.classad.parsing import ExpressionError, canonical, parse_long_form
+from evrouter.classad.parsing import canonical
+from evrouter.classad.saved_ads import read_one_ad
 from evrouter.cli.explain_view import show_explanation
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.errors import ConfigError, EvrouterError
@@ -19,6 +19,7 @@ from evrouter.routes.final_ad import Failure
 from evrouter.routes.limits import Limits
 from evrouter.routes.plan import plan
 from evrouter.routes.table import ROUTE_NAMES, RouteTable
+from evrouter.state.stored import with_kept_routes
 from evrouter.workers.evaluation import Guard
 
 
@@ -40,9 +41,9 @@ def explain_ad(local_name: str | None, ad_file: BinaryIO, *, as_json: bool, why:
 
 def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -> Report:
     """Return the answer. `details` is filled as far as routing gets, also when it raises."""
-    config = load_config(local_name)
-    activate_bindings(config=config)
-    current, ad = Configuration(config), read_ad(ad_file)
+    config = with_kept_routes(load_config(local_name))
+    activate_bindings(config)
+    current, ad = Configuration(config), read_one_ad(ad_file)
     context = Context(current.settings, current.table, Evaluator(Guard()), time.time())
     job = id_of(ad)
     planned = plan(job, ad, Limits(), context)
@@ -54,20 +55,6 @@ def _route_offline(local_name: str | None, ad_file: BinaryIO, details: Report) -
         raise EvrouterError(planned.result.reason)
     routed = {name: canonical(text) for name, text in planned.result.routed.items()}
     return {"route": planned.route.name, "ad": routed}
-
-
-def read_ad(file: BinaryIO) -> Ad:
-    text = file.read().decode("utf-8-sig", "surrogateescape")
-    source = getattr(file, "name", "standard input")
-    try:
-        ad = parse_long_form(text)
-    except ExpressionError as error:
-        raise ExpressionError(f"{source}: {error}") from None
-    if not ad:
-        raise ExpressionError(f"{source} holds no job")
-    if sum(line.partition("=")[0].strip().lower() == "procid" for line in text.split("\n")) > 1:
-        raise ExpressionError(f"{source} holds several jobs; give it one")
-    return ad
 
 
 def _require_sound(table: RouteTable) -> None:

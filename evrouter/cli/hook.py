@@ -7,11 +7,13 @@ import click
 from evrouter.admin.client import Client
 from evrouter.admin.protocol import ExitCode, Report, Request
 from evrouter.classad.ad import decode
+from evrouter.classad.saved_ads import read_one_ad
 from evrouter.cli.asking import ad_option, complete_route, errors_as_json, job_id
 from evrouter.cli.output import json_option, print_json, say
 from evrouter.config.hooks import HookType
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.errors import EvrouterError
+from evrouter.state.stored import with_kept_routes
 
 _KINDS = ("translate", "update", "finalize", "cleanup")
 
@@ -54,20 +56,19 @@ def hook(
     if (job is None) == (ad_file is None) or (failed and job is None):
         raise click.UsageError("give either JOB or --ad FILE; --failed needs JOB")
     with errors_as_json(as_json):
-        config = load_config(context.obj)
-        activate_bindings(config=config)
+        config = with_kept_routes(load_config(context.obj))
+        activate_bindings(config)
         # Only now: the bindings read the configuration when imported, and exit if it is broken.
         from evrouter.admin.workbench import Workbench
-        from evrouter.cli.explain_ad import read_ad
 
         bench = Workbench(config, HookType(kind), route)
         if failed:
-            found = Client(config).ask(Request("failed_input", job=job, hook=kind))
+            found = Client(context.obj).ask(Request("failed_input", job=job, hook=kind))
             subject = bench.of_input(found["input"], found["routing_id"])._replace(
                 account=found["account"]
             )
         else:
-            subject = bench.of_ad(read_ad(ad_file)) if ad_file else bench.of_job(job or "")
+            subject = bench.of_ad(read_one_ad(ad_file)) if ad_file else bench.of_job(job or "")
         if only_input and as_json:
             print_json({"input": decode(subject.stdin)})
         elif only_input:

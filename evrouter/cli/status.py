@@ -6,10 +6,10 @@ import time
 import click
 
 from evrouter.admin.client import Client
-from evrouter.admin.protocol import CommandError, Report, Request
-from evrouter.cli.asking import ask, errors_as_json
+from evrouter.admin.protocol import Report, Request
+from evrouter.cli.asking import ask
 from evrouter.cli.output import duration, json_option, local_time, print_json, print_table, say
-from evrouter.config.load import load_config
+from evrouter.errors import EvrouterError
 
 
 @click.command()
@@ -29,13 +29,12 @@ def status(local_name: str | None, watch: bool, interval: float, as_json: bool) 
     if not watch:
         _show(ask(local_name, Request("status"), as_json), as_json)
         return
-    with errors_as_json(as_json):
-        client = Client(load_config(local_name))
+    client = Client(local_name)
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             try:
                 report = client.ask(Request("status"))
-            except CommandError as error:
+            except EvrouterError as error:
                 report = {"error": str(error)}
             if not as_json:
                 click.clear()
@@ -61,6 +60,8 @@ def _show_summary(report: Report) -> None:
     say(f"{report['name']}: evrouter {report['version']}, up {uptime}, {doing}", bold=True)
     for problem in report["problems"]:
         say(f"Problem: {problem}", fg="red")
+    if files := report["changed_files"]:
+        say(f"Changed on disk, and not loaded: {', '.join(files)}", fg="yellow")
     if count := report["stuck"]["count"]:
         say(" ".join([f"Stuck pairs: {count}.", *report["stuck"]["jobs"]]), fg="red")
 

@@ -5,53 +5,100 @@ The bindings cannot do it: they give no raw values, and end the process on a syn
 
 import functools
 import importlib
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
-from evrouter.classad.ad import decode
-from evrouter.config.table import BUILT_IN, SUBSYSTEM, ConfigTable, Setting
+from evrouter.classad.ad import decode, encode
+from evrouter.config.table import BUILT_IN, SUBSYSTEM, ConfigTable, Setting, Sources
 from evrouter.errors import ConfigError
+from evrouter.files import file_holding
 
 _TOOL = "condor_config_val"
 # Unlike -dump -verbose, this expands nothing, so no macro can hang the tool or make it exit.
-_LIST_EVERYTHING = ("-writeconfig:default,detected,environment,file,source", "-")
+_LIST_EVERYTHING = ("-writeconfig:default,detected,environment,file,source,matches_default", "-")
 _PRINT_BIN = "import htcondor2; print(htcondor2.param.get('BIN', ''))"
 _TIMEOUT = 120
+# What -config prints on standard error, above the names of the files.
+_HEADING = re.compile(r"^[\w ]*onfiguration sources?:$", re.MULTILINE)
+_FURTHER_FILES = ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE", "USER_CONFIG_FILE")
+_TAG = "end_of_this_value"
 
 
 def load_config(local_name: str | None = None) -> ConfigTable:
     """Read the configuration that `CONDOR_CONFIG` leads to. Safe to call in a thread."""
+    return _load(local_name, None)
+
+
+def with_file_last(config: ConfigTable, path: Path) -> ConfigTable:
+    """The configuration that HTCondor would have if it read this file after all others."""
+    if not path.is_file() or re.search(r"[$\n]", str(path.absolute())):
+        raise ConfigError(f"{path} must be a plain file, with no $ in its name")
+    with file_holding(encode(f"{as_one_file(config)}include : {path.absolute()}\n")) as file:
+        name = _name_of(file)
+        both = _load(config.local_name, file)
+    return config.with_settings(
+        each for each in both.settings() if not each.origin.startswith((name, BUILT_IN))
+    )
+
+
+def as_one_file(config: ConfigTable) -> str:
+    """Text with the same settings, which makes HTCondor read no other file and run no command."""
+    own = (s for s in config.settings() if s.origin != BUILT_IN or s.name == "CONFIG_ROOT")
+    blocks = [
+        f"{name} @={_TAG}\n{raw}\n@{_TAG}\n" if "\n" in raw else f"{name} = {raw}\n"
+        for name, raw, *_ in own
+    ]
+    return "".join([*blocks, *(f"{name} =\n" for name in _FURTHER_FILES)])
+
+
+def activate_bindings(config: ConfigTable) -> None:
+    """Make the bindings in this process use this configuration as the job router, user maps too."""
+    with file_holding(encode(as_one_file(config))) as file:
+        activate_bindings_from(file)
+
+
+def activate_bindings_from(file: BinaryIO) -> None:
+    """The file holds what `as_one_file` gave."""
+    before, os.environ["CONDOR_CONFIG"] = os.environ.get("CONDOR_CONFIG"), _name_of(file)
+    try:
+        htcondor = importlib.import_module("htcondor2")
+        try:
+            htcondor.set_subsystem(SUBSYSTEM)
+            htcondor.reload_config()
+        except htcondor.HTCondorException as error:
+            raise ConfigError(f"HTCondor's bindings refuse the configuration: {error}") from None
+    finally:
+        del os.environ["CONDOR_CONFIG"]
+        os.environ.update({} if before is None else {"CONDOR_CONFIG": before})
+
+
+def _name_of(file: BinaryIO) -> str:
+    return f"/proc/self/fd/{file.fileno()}"
+
+
+def _load(local_name: str | None, root: BinaryIO | None) -> ConfigTable:
     local = ("-local-name", local_name) if local_name else ()
     try:
-        listing = output_of(_find_tool(), "-subsystem", SUBSYSTEM, *local, *_LIST_EVERYTHING)
+        command = (_find_tool(), "-subsystem", SUBSYSTEM, *local, "-config", *_LIST_EVERYTHING)
+        output, complaints = _run(command, root)
     except ConfigError as error:
         raise ConfigError(f"cannot read HTCondor's configuration: {error}") from None
-    return ConfigTable(parse_listing(listing), local_name)
-
-
-def activate_bindings(local_name: str | None = None, config: ConfigTable | None = None) -> None:
-    """Make the bindings in this process read the configuration as the job router, user maps too.
-
-    Pass a `config` that was just loaded to save checking the files again.
-    """
-    if config is None:
-        config = load_config(local_name)
-    htcondor = importlib.import_module("htcondor2")
-    try:
-        htcondor.set_subsystem(SUBSYSTEM)
-        htcondor.reload_config()
-        if config.local_name:
-            # The bindings know of no local name, so they are given its settings one by one.
-            for name in config.names():
-                if (raw := config.raw(f"{config.local_name}.{name}")) is not None:
-                    htcondor.param[name] = htcondor.param[f"{SUBSYSTEM}.{name}"] = raw
-            htcondor.reload_config_usermaps()
-    except htcondor.HTCondorException as error:
-        raise ConfigError(f"HTCondor's bindings refuse the configuration: {error}") from None
+    names, _, listing = output.partition("#\n# from ")
+    settings, read = parse_listing(listing), [name.strip() for name in names.split("\n")]
+    origins = {setting.origin.partition(", line ")[0] for setting in settings}
+    commands = [name for name in read if name.endswith("|")]
+    sources = Sources(
+        tuple(name for name in read if name and name not in commands),
+        tuple(name.rstrip("| ") for name in commands if complaints or name not in origins),
+    )
+    return ConfigTable(settings, local_name, sources)
 
 
 def _find_tool() -> str:
@@ -65,10 +112,26 @@ def _find_tool() -> str:
 
 def output_of(*command: str) -> str:
     """Run one of HTCondor's tools. Raises ConfigError with what it said."""
+    return _run(command, None)[0]
+
+
+def _run(command: tuple[str, ...], root: BinaryIO | None) -> tuple[str, str]:
+    """Its output, and its complaints. `root` takes the place of `CONDOR_CONFIG`."""
     try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, check=False
-        )
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"CONDOR_CONFIG": _name_of(root)} if root else None,
+            pass_fds=[root.fileno()] if root else [],
+            process_group=0,
+        ) as process:
+            try:
+                output, errors = process.communicate(timeout=_TIMEOUT)
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
     except subprocess.TimeoutExpired:
         raise ConfigError(
             f"{command[0]} did not end within {_TIMEOUT} s; "
@@ -76,11 +139,11 @@ def output_of(*command: str) -> str:
         ) from None
     except OSError as error:
         raise ConfigError(f"cannot run {command[0]}: {error.strerror}") from None
-    if done.returncode:
-        reason = " ".join(done.stderr.decode("utf-8", "backslashreplace").split())
-        reason = reason.replace("\ufeff", "(a byte-order mark, which HTCondor does not accept)")
-        raise ConfigError(reason or f"{command[0]} exited with status {done.returncode}")
-    return decode(done.stdout)
+    said = " ".join(_HEADING.sub("", errors.decode("utf-8", "backslashreplace")).split())
+    if process.returncode:
+        said = said.replace("\ufeff", "(a byte-order mark, which HTCondor does not accept)")
+        raise ConfigError(said or f"{command[0]} exited with status {process.returncode}")
+    return decode(output), said
 
 
 _ORIGIN = r"<[\w -]+>.*|.*, line [0-9]+.*"

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from evrouter.config.hooks import HookSets, read_hook_sets
 from evrouter.config.policy import Policy, read_policy
+from evrouter.config.routes_command import RoutesCommand, read_routes_command
 from evrouter.config.schedds import ScheddSettings, may_share_clusters, read_schedds
 from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
-from evrouter.config.tokens import Token, read_tokens
+from evrouter.config.tokens import Tokens, read_tokens
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
@@ -50,8 +51,9 @@ class Settings:
     locking: Locking
     hooks: HookSets
     policy: Policy
-    tokens: tuple[Token, ...]
+    tokens: Tokens
     default_tokens: tuple[str, ...]
+    routes_command: RoutesCommand | None
     # Seconds. Zero turns off those that allow it.
     polling_period: float
     update_interval: float
@@ -107,6 +109,7 @@ def read_settings(config: ConfigTable) -> Settings:
         policy=read_policy(values),
         tokens=read_tokens(values),
         default_tokens=values.names("JOB_ROUTER_SEND_ROUTE_IDTOKENS"),
+        routes_command=read_routes_command(values),
         polling_period=polling_period,
         update_interval=values.number("EVROUTER_UPDATE_INTERVAL", polling_period, minimum=0.1),
         resync_interval=values.number("EVROUTER_RESYNC_INTERVAL", 0, minimum=0.1) or None,

@@ -20,13 +20,26 @@ class Setting(NamedTuple):
     """One for each line of a value of several lines, where they could be traced."""
 
 
+class Sources(NamedTuple):
+    """What HTCondor has read."""
+
+    files: tuple[str, ...] = ()
+    # HTCondor ignores how an included command ends. These printed no setting, or complained.
+    doubtful_commands: tuple[str, ...] = ()
+
+
 class ConfigTable:
     """Names are case-insensitive. `<local name>.X` beats `JOB_ROUTER.X`, which beats `X`."""
 
-    __slots__ = ("_listed", "_local_name", "_settings")
+    __slots__ = ("_listed", "_local_name", "_settings", "sources")
 
-    def __init__(self, settings: Iterable[Setting], local_name: str | None = None) -> None:
-        self._local_name = local_name
+    def __init__(
+        self,
+        settings: Iterable[Setting],
+        local_name: str | None = None,
+        sources: Sources = Sources(),  # noqa: B008
+    ) -> None:
+        self._local_name, self.sources = local_name, sources
         self._settings = {setting.name.lower(): setting for setting in settings}
         as_written = list(self._settings.items())
         self._listed = dict(as_written)
@@ -42,9 +55,18 @@ class ConfigTable:
         return cls((Setting(name, raw, name) for name, raw in values.items()), local_name)
 
     def with_values(self, values: Mapping[str, str]) -> "ConfigTable":
+        return self.with_settings(Setting(n, raw, "the command line") for n, raw in values.items())
+
+    def with_settings(self, added: Iterable[Setting]) -> "ConfigTable":
         """These win over any setting of their names."""
-        added = [Setting(name, raw, "the command line") for name, raw in values.items()]
-        return ConfigTable([*self._listed.values(), *added])
+        table = ConfigTable(added, self._local_name, self.sources)
+        table._settings = self._settings | table._settings
+        table._listed = self._listed | table._listed
+        return table
+
+    def settings(self) -> list[Setting]:
+        """Each once, under its name without a prefix."""
+        return list(self._listed.values())
 
     @property
     def local_name(self) -> str | None:

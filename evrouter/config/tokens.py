@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.parsing import ExpressionError, parse_long_form
+from evrouter.config.findings import Finding, error
 from evrouter.config.macro_functions import split_list
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
+
+_NAMES = "JOB_ROUTER_CREATE_IDTOKEN_NAMES"
 
 
 @dataclass(frozen=True)
@@ -19,19 +23,31 @@ class Token:
     owner: str | None
 
 
-def read_tokens(values: SettingReader) -> tuple[Token, ...]:
-    return tuple(_read(values, name) for name in values.names("JOB_ROUTER_CREATE_IDTOKEN_NAMES"))
+class Tokens(NamedTuple):
+    sound: tuple[Token, ...]
+    # By lower-case name. Such a token costs only the jobs that need it.
+    broken: dict[str, Finding]
+
+
+def read_tokens(values: SettingReader) -> Tokens:
+    sound, broken = [], {}
+    for name in values.names(_NAMES):
+        try:
+            sound.append(_read(values, name))
+        except ConfigError as failure:
+            broken[name.lower()] = error(None, values.config.origin(_NAMES), str(failure))
+    return Tokens(tuple(sound), broken)
 
 
 def _read(values: SettingReader, name: str) -> Token:
     setting = f"JOB_ROUTER_CREATE_IDTOKEN_{name}"
     body = values.text(setting)
     if body is None:
-        raise ConfigError(f"JOB_ROUTER_CREATE_IDTOKEN_NAMES lists {name}, but {setting} is not set")
+        raise ConfigError(f"{_NAMES} lists {name}, but {setting} is not set")
     try:
         ad = parse_long_form(body)
-    except ExpressionError as error:
-        raise ConfigError(f"{setting} ({values.config.origin(setting)}): {error}") from None
+    except ExpressionError as failure:
+        raise ConfigError(f"{setting}: {failure}") from None
 
     def text(attribute: str) -> str | None:
         value = Evaluator().scalar(Expression(attribute), ad)

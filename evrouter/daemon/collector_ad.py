@@ -1,5 +1,7 @@
 """The router's ad in the collector, which `condor_status -any` shows."""
 
+import asyncio
+import contextlib
 import logging
 import time
 from functools import partial
@@ -18,7 +20,8 @@ _TYPE = "Job_Router"
 
 class CollectorAd:
     def __init__(self, configuration: Configuration, workers: Workers) -> None:
-        self._workers, self._failing = workers, False
+        self._configuration, self._workers, self._failing = configuration, workers, False
+        self.outdated = asyncio.Event()
         host, name = configuration.table.config.get("FULL_HOSTNAME"), configuration.settings.name
         self._name = name if "@" in name else f"{name}@{host}"
         self._ad: dict[str, str | int] = {
@@ -29,8 +32,18 @@ class CollectorAd:
             "EvrouterVersion": version("evrouter"),
         }
 
-    async def publish(self) -> None:
-        await self._send(self._ad, "UPDATE_AD_GENERIC", timeout=60)
+    async def keep_published(self) -> None:
+        retry_after = 1
+        while True:
+            self.outdated.clear()
+            await self._send(self._ad, "UPDATE_AD_GENERIC", timeout=60)
+            interval = self._configuration.settings.collector_interval
+            retry_after = min(2 * retry_after, 3600) if self._failing else 1
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(
+                    min(retry_after, interval) if self._failing else interval
+                ):
+                    await self.outdated.wait()
 
     async def withdraw(self) -> None:
         query: dict[str, str | int] = {"MyType": "Query", "TargetType": _TYPE, "Name": self._name}

@@ -1,12 +1,14 @@
 """The gauges, read from a snapshot at each scrape, and every other series created at zero."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from evrouter.daemon.reloader import Reloader
+from evrouter.daemon.route_generator import RouteGenerator
 from evrouter.engine.reporter import DELETED_ROUTE
 from evrouter.engine.snapshots import RouterSnapshot, Snapshots
 from evrouter.lifecycle.pair import PairStatus
@@ -30,6 +32,7 @@ _GAUGES = {
     "log_lag_bytes": ("Written but not yet read.", "schedd", "log"),
     "log_usable": ("0 if a configured log is unusable.", "schedd", "log"),
     "schedd_up": ("0 if the last contact failed.", "schedd"),
+    "schedd_refuses_submits": ("1 while the schedd refuses every copy.", "schedd"),
     "workqueue_depth": ("Jobs that wait to be looked at.",),
     "workqueue_backlog_seconds": ("For how long jobs have waited for a look, without a break.",),
     "timers": ("Moments and expressions for which the clock is watched.",),
@@ -37,6 +40,11 @@ _GAUGES = {
     "invalid_routes": ("Listed routes that could not be loaded.",),
     "hidden_routes": ("Routes whose jobs an earlier route takes.",),
     "config_last_reload_successful": ("0 if the last reload was refused.",),
+    "config_last_reload_success_timestamp_seconds": ("When the routes in force were loaded.",),
+    "config_errors": ("Errors in the routes and settings in force, beyond invalid routes.",),
+    "routes": ("Routes in force.",),
+    "generated_routes_age_seconds": ("Since EVROUTER_ROUTES_COMMAND last succeeded; 0 if unset.",),
+    "generated_routes_stale": ("1 once that is over three intervals and a timeout.",),
     "build_info": ("Always 1.", "version", "htcondor", "router"),
 }
 # A gauge's name, its value and the values of its labels.
@@ -45,9 +53,14 @@ _Sample = tuple[str, float, *tuple[str, ...]]
 
 class Gauges(Collector):
     def __init__(
-        self, snapshots: Snapshots, configuration: Configuration, reload_ok: Callable[[], bool]
+        self,
+        snapshots: Snapshots,
+        configuration: Configuration,
+        reloader: Reloader,
+        generator: RouteGenerator,
     ) -> None:
-        self._snapshots, self._configuration, self._reload_ok = snapshots, configuration, reload_ok
+        self._snapshots, self._configuration = snapshots, configuration
+        self._reloader, self._generator = reloader, generator
         self._versions = (version("evrouter"), version("htcondor"))
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
@@ -88,6 +101,7 @@ class Gauges(Collector):
             yield "hook_concurrency_limit", limit, keyword
         for schedd in router.schedds:
             yield "schedd_up", schedd.problem is None, schedd.name
+            yield "schedd_refuses_submits", schedd.refuses_submits, schedd.name
             for log, lag in schedd.lag.items():
                 yield "log_lag_bytes", lag or 0, schedd.name, log
                 yield "log_usable", lag is not None, schedd.name, log
@@ -98,7 +112,13 @@ class Gauges(Collector):
         yield "workqueue_in_progress", router.steps_under_way
         yield "invalid_routes", len(router.table.problems)
         yield "hidden_routes", len(self._configuration.hidden_routes)
-        yield "config_last_reload_successful", self._reload_ok()
+        yield "routes", len(router.table.routes)
+        yield "config_errors", self._reloader.error_count
+        yield "config_last_reload_successful", self._reloader.refusal is None
+        yield "config_last_reload_success_timestamp_seconds", self._reloader.loaded_at
+        age, command = self._generator.age or 0, router.settings.routes_command
+        yield "generated_routes_age_seconds", age
+        yield "generated_routes_stale", command is not None and age > command.stale_after
         yield "build_info", 1, *self._versions, router.settings.name
 
 

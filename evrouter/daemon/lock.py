@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evrouter.errors import EvrouterError
+from evrouter.files import open_for_condor
 
 _WAIT_FOR_CHILDREN = 10
 _FLAGS = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -65,14 +66,7 @@ def _errors_named(path: Path) -> Iterator[None]:
 
 def _lock_as_stock_does(path: Path) -> int:
     while True:
-        try:
-            fd = os.open(path, _FLAGS | os.O_CREAT | os.O_EXCL, 0o600)
-            if os.geteuid() == 0:
-                # The stock router opens it as the condor account, which owns the folder.
-                folder = path.parent.stat()
-                os.fchown(fd, folder.st_uid, folder.st_gid)
-        except FileExistsError:
-            fd = os.open(path, _FLAGS)
+        fd = open_for_condor(path, _FLAGS, 0o600)
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # The stock router deletes the file as it exits.
         if os.fstat(fd).st_nlink:

@@ -6,19 +6,18 @@ import logging
 import resource
 import signal
 from collections.abc import Coroutine
-from functools import partial
 
-from evrouter.config.load import activate_bindings
 from evrouter.config.table import ConfigTable
 from evrouter.daemon import preflight, systemd
 from evrouter.daemon.lock import take_lock
+from evrouter.daemon.master import DaemonLog
 from evrouter.daemon.service import Service
 from evrouter.engine.dry_run import DryRun
 from evrouter.engine.parts import Parts
 from evrouter.errors import EvrouterError
 from evrouter.routes.configuration import Configuration
 from evrouter.schedd.worker import qmgmt
-from evrouter.state.stored import Stored
+from evrouter.state.stored import Stored, with_kept_routes
 from evrouter.telemetry.log_setup import logging_to_stderr
 from evrouter.workers.spawner import Spawner
 from evrouter.workers.worker import serve
@@ -26,15 +25,14 @@ from evrouter.workers.worker import serve
 log = logging.getLogger(__name__)
 
 
-def main(config: ConfigTable, *, dry: bool, verbose: bool, as_json: bool) -> None:
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+def main(
+    config: ConfigTable, daemon_log: DaemonLog | None, *, dry: bool, verbose: bool, as_json: bool
+) -> None:
     configuration = preflight.configure(config)
     if not dry:
         take_lock(configuration.settings.lock_file, configuration.settings.name)
     with (
-        contextlib.closing(
-            Spawner(_work, partial(activate_bindings, config.local_name))
-        ) as spawner,
+        contextlib.closing(Spawner(_work)) as spawner,
         logging_to_stderr(verbose=verbose, as_json=as_json),
     ):
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
@@ -43,7 +41,7 @@ def main(config: ConfigTable, *, dry: bool, verbose: bool, as_json: bool) -> Non
         run = (
             _until_signalled(_dry_run(configuration, spawner))
             if dry
-            else _run(configuration, spawner)
+            else _run(configuration, spawner, daemon_log)
         )
         asyncio.run(run)
 
@@ -53,8 +51,10 @@ def _work() -> None:
     serve()
 
 
-async def _run(configuration: Configuration, spawner: Spawner) -> None:
-    service = Service(configuration, spawner)
+async def _run(
+    configuration: Configuration, spawner: Spawner, daemon_log: DaemonLog | None
+) -> None:
+    service = Service(configuration, spawner, daemon_log)
     await _until_signalled(service.run())
     systemd.notify("STOPPING=1")
     await service.stop()
@@ -62,9 +62,10 @@ async def _run(configuration: Configuration, spawner: Spawner) -> None:
 
 
 async def _dry_run(configuration: Configuration, spawner: Spawner) -> None:
+    configuration.replace_with(Configuration(with_kept_routes(configuration.table.config)))
     parts = Parts(configuration, spawner, Stored(configuration, read_only=True), read_only=True)
     dry_run = DryRun(parts)
-    preflight.warn(configuration, set())
+    preflight.warn(configuration, preflight.errors(configuration), set())
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(spawner.run())
         await parts.start(tasks, dry_run.adopt, dry_run.look)
@@ -75,7 +76,7 @@ async def _dry_run(configuration: Configuration, spawner: Spawner) -> None:
 
 async def _until_signalled(work: Coroutine[None, None, None]) -> None:
     task = asyncio.create_task(work)
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     try:
         with contextlib.suppress(asyncio.CancelledError):

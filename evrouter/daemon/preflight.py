@@ -16,6 +16,7 @@ from evrouter.daemon.lock import is_locked
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.routes.configuration import Configuration
 from evrouter.routes.lint.whole_table import lint
+from evrouter.routes.table import ROUTE_NAMES
 from evrouter.schedd.link import require_findable
 from evrouter.schedd.worker import probes, qmgmt
 from evrouter.state.stored import Stored
@@ -35,17 +36,36 @@ def configure(config: ConfigTable) -> Configuration:
     return configuration
 
 
-def warn(configuration: Configuration, known: set[str]) -> set[str]:
-    """Log the problems that are not known yet, and return them all."""
+def warn(configuration: Configuration, found: list[Finding], known: set[str]) -> set[str]:
+    """Log the errors `found` and the lesser problems, unless they are known. Return them all."""
     table = configuration.table
-    problems = [*table.problems, *configuration.hidden_routes, *_settings(configuration)]
-    texts = [str(problem) for problem in problems]
+    problems = [*table.problems, *beyond_broken_routes(configuration, found)]
+    problems += [*configuration.hidden_routes, *_settings(configuration)]
+    texts = list(dict.fromkeys(map(str, problems)))
     if not table.routes:
         texts.append("there are no routes (JOB_ROUTER_ROUTE_NAMES), so no job is routed")
     for text in texts:
         if text not in known:
             log.warning("%s", text)
     return set(texts)
+
+
+def beyond_broken_routes(configuration: Configuration, found: list[Finding]) -> list[Finding]:
+    """A route that could not be loaded is reported as such."""
+    broken = {problem.route for problem in configuration.table.problems}
+    return [each for each in found if each.route not in broken]
+
+
+def errors(configuration: Configuration) -> list[Finding]:
+    """What `check` calls an error in routes and settings. A site may mean to have no route."""
+    found = [*lint(configuration.table.config), *_settings(configuration)]
+    return [each for each in found if each.severity == "error" and each.where != ROUTE_NAMES]
+
+
+def new_errors(old: Configuration, found: list[Finding]) -> list[Finding]:
+    """The old one is checked afresh, so that a hook or a map that has gone blocks no reload."""
+    known = {(each.route, each.message) for each in errors(old)} if found else set()
+    return [each for each in found if (each.route, each.message) not in known]
 
 
 def check(config: ConfigTable) -> Iterator[Finding]:
@@ -83,6 +103,7 @@ def _settings(configuration: Configuration) -> Iterator[Finding]:
     config, settings = configuration.table.config, configuration.settings
     yield from unused_settings(config)
     yield from settings.policy.ignored
+    yield from settings.tokens.broken.values()
     for hook in settings.hooks.all_hooks():
         if why := why_unfit(hook.path):
             yield error(None, config.origin(hook.setting), f"{hook.setting} will fail: {why}")
@@ -98,7 +119,7 @@ def _settings(configuration: Configuration) -> Iterator[Finding]:
 
 
 def _tokens(config: ConfigTable, settings: Settings) -> Iterator[Finding]:
-    for token in settings.tokens if os.geteuid() == 0 else ():
+    for token in settings.tokens.sound if os.geteuid() == 0 else ():
         where = config.origin(f"JOB_ROUTER_CREATE_IDTOKEN_{token.name}")
         try:
             output_of(*token.command)

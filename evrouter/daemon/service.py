@@ -12,12 +12,15 @@ from evrouter.admin.answers import Answers
 from evrouter.admin.protocol import SOCKET, Report
 from evrouter.admin.server import Server
 from evrouter.concurrency import every
-from evrouter.config.load import activate_bindings, load_config
-from evrouter.config.state_dir import state_link
-from evrouter.daemon import preflight, systemd
+from evrouter.config.state_dir import signpost, state_link
+from evrouter.config.values import SettingReader
+from evrouter.daemon import systemd
 from evrouter.daemon.collector_ad import CollectorAd
 from evrouter.daemon.garbage import collect_garbage
 from evrouter.daemon.gauges import Gauges, create_series
+from evrouter.daemon.master import DaemonLog
+from evrouter.daemon.reloader import Reloader
+from evrouter.daemon.route_generator import RouteGenerator
 from evrouter.engine.credentials import Credentials
 from evrouter.engine.mailer import Mailer
 from evrouter.engine.orphans import Orphans
@@ -27,8 +30,8 @@ from evrouter.engine.performer import Performer
 from evrouter.engine.reconciler import Reconciler
 from evrouter.engine.snapshots import Snapshots
 from evrouter.engine.update_hooks import UpdateHooks
-from evrouter.errors import EvrouterError
 from evrouter.hooks.runner import HookRunner
+from evrouter.queue.tail import on_replacement
 from evrouter.routes.configuration import Configuration
 from evrouter.state.stored import Stored
 from evrouter.telemetry import http
@@ -42,12 +45,21 @@ _HEARTBEAT, _HEARTBEAT_AT_START = 10, 1
 _UNHEALTHY_AFTER = 30
 _BACKLOG_AFTER = 60
 _PATIENCE_AT_STOP = 5
+_BETWEEN_LOG_CHECKS = 5
 
 
 class Service:
-    def __init__(self, configuration: Configuration, spawner: Spawner) -> None:
-        self._configuration, self._spawner = configuration, spawner
+    def __init__(
+        self, configuration: Configuration, spawner: Spawner, daemon_log: DaemonLog | None
+    ) -> None:
+        """There is a `daemon_log` only under condor_master."""
+        self._configuration, self._spawner, self._daemon_log = configuration, spawner, daemon_log
+        self._version = version("evrouter")
+        log.info("evrouter %s is starting as %s", self._version, configuration.settings.name)
         self._stored = Stored(configuration, read_only=False)
+        kept = self._stored.generated.output if self._stored.generated else None
+        self._reloader = Reloader(configuration, kept, self._after_change)
+        self._generator = RouteGenerator(configuration, self._reloader, self._stored, spawner)
         parts = self._parts = Parts(configuration, spawner, self._stored, read_only=False)
         accounts = Accounts()
         self._hooks = HookRunner(spawner, parts.metrics)
@@ -60,24 +72,18 @@ class Service:
         self._snapshots = Snapshots(parts, self._reconciler, self._orphans)
         self._collector_ad = CollectorAd(configuration, parts.workers)
         self._cleanup = contextlib.ExitStack()
-        self._reload_wanted = asyncio.Event()
-        self._reload_problem: str | None = None
         self._socket_problem: str | None = None
-        self._warned: set[str] = set()
         self._ready = False
         self._started = self._last_beat = time.monotonic()
-        self._version = version("evrouter")
 
     async def run(self) -> None:
         parts, current = self._parts, self._configuration
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._reloader.wanted.set)
         create_series(parts.metrics, self._snapshots.of_router())
-        gauges = Gauges(self._snapshots, current, lambda: self._reload_problem is None)
+        gauges = Gauges(self._snapshots, current, self._reloader, self._generator)
         parts.metrics.registry.register(gauges)
         probes = {"/healthz": self._health, "/readyz": self._readiness}
         http.serve(current.settings.metrics_address, parts.metrics.registry, probes)
-        log.info("evrouter %s is starting as %s", self._version, current.settings.name)
-        self._warned = preflight.warn(current, self._warned)
         await self._listen_for_commands()
         # Not later: systemd would time out while a schedd that is down is waited for.
         systemd.notify("READY=1", "STATUS=reading the job queue")
@@ -85,23 +91,25 @@ class Service:
             for task in (
                 self._spawner.run(),
                 self._beat(),
+                self._keep_up_with_htcondor(),
                 watch_loop_lag(parts.metrics, parts.work.is_busy),
                 collect_garbage(parts.work.is_busy),
             ):
                 tasks.create_task(task)
             await self._credentials.refresh_tokens()
+            await self._generator.start()
             await parts.start(tasks, self._reconciler.adopt, self._reconciler.look)
             for task in (
                 self._orphans.run(),
                 self._stored.keep_links(parts.pairs.links, parts.pairs.links_changed),
-                self._reload_when_asked(),
-                self._collector_ad.publish(),
-                every(lambda: current.settings.collector_interval, self._collector_ad.publish),
+                self._reloader.run(),
+                self._generator.run(),
+                self._collector_ad.keep_published(),
                 every(lambda: current.settings.token_interval, self._credentials.refresh_tokens),
                 every(
                     lambda: current.settings.throttle_interval, parts.capacity.end_throttle_interval
                 ),
-                every(lambda: current.settings.reload_interval, self._reload_wanted.set),
+                every(lambda: current.settings.reload_interval, self._reloader.wanted.set),
             ):
                 tasks.create_task(task)
             self._ready = True
@@ -125,48 +133,43 @@ class Service:
         if not (stored.folder and stored.history):
             return log.error("%s; routing goes on", stored.problems()[0])
         self._cleanup.callback(stored.history.close)
-        server = Server(
-            Answers(self._parts, self._snapshots, stored, self._about), admin_uids(config)
+        answers = Answers(
+            self._parts, self._snapshots, stored, self._about, self._reloader.changed_files
         )
+        server = Server(answers, admin_uids(config))
         self._cleanup.callback(server.close)
         try:
             await server.listen(stored.folder.file(SOCKET))
+            await server.put_up_signpost(signpost(config.local_name), stored.folder.path.absolute())
             state_link(config).unlink(missing_ok=True)
             state_link(config).symlink_to(stored.folder.path.absolute())
         except OSError as error:
             self._socket_problem = f"commands may get no answer: {error}"
             log.error("%s; routing goes on", self._socket_problem)
 
-    async def _reload_when_asked(self) -> None:
-        while True:
-            await self._reload_wanted.wait()
-            self._reload_wanted.clear()
-            systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
-            try:
-                await self._reload()
-            except EvrouterError as error:
-                self._reload_problem = f"the last reload was refused: {error}"
-                log.error("reload refused, and the last good configuration stays: %s", error)
-            systemd.notify("READY=1")
+    async def _keep_up_with_htcondor(self) -> None:
+        """Each of its daemons writes its address file anew as it starts, and at each reconfig."""
+        config, settings = self._configuration.table.config, self._configuration.settings
+        collector = SettingReader(config).path("COLLECTOR_ADDRESS_FILE")
+        await asyncio.gather(
+            on_replacement(collector, self._collector_ad.outdated.set),
+            # The master sends its own children a SIGHUP.
+            every(lambda: _BETWEEN_LOG_CHECKS, self._daemon_log.rotate_if_due)
+            if self._daemon_log
+            else on_replacement(settings.source.address_file, self._reloader.wanted.set),
+        )
 
-    async def _reload(self) -> None:
-        parts, current = self._parts, self._configuration
-        config = await asyncio.to_thread(load_config, current.table.config.local_name)
-        new = Configuration(config)
-        current.check_successor(new)
-        activate_bindings(config=config)
-        self._spawner.reconfigure()
-        for what in current.replace_with(new):
-            log.warning("the change to %s takes effect at the next restart", what)
+    async def _after_change(self) -> None:
+        parts = self._parts
+        self._spawner.reconfigure(self._configuration.table.config)
         parts.evaluations.reconfigure()
         self._hooks.persistent.end_all()
         parts.capacity.forget_matches()
-        self._reload_problem = None
         create_series(parts.metrics, self._snapshots.of_router())
-        self._warned = preflight.warn(current, self._warned)
+        self._generator.reconsider()
+        self._collector_ad.outdated.set()
         await self._credentials.refresh_tokens()
         parts.look_at_all()
-        log.info("reloaded, with %d routes", len(current.table.routes))
 
     async def _beat(self) -> None:
         """The watchdog is fed only while the loop turns and jobs are taken from the work queue."""
@@ -186,19 +189,19 @@ class Service:
             systemd.notify("WATCHDOG=1", f"STATUS={status}")
 
     def _problems(self) -> list[str]:
-        found = [*self._parts.queues.problems(), *self._stored.problems(), self._socket_problem]
+        parts = (self._parts.queues, self._stored, self._reloader, self._generator)
+        found = [*(text for part in parts for text in part.problems()), self._socket_problem]
         if (seconds := self._parts.work.backlog_seconds) > _BACKLOG_AFTER:
             found.append(f"there has been a backlog of jobs to look at for {seconds:.0f} s")
         return list(filter(None, found))
 
     def _about(self) -> Report:
-        problems = [*self._problems(), self._reload_problem, *self._configuration.table.problems]
         return {
             "version": self._version,
             "pid": os.getpid(),
             "ready": self._ready,
             "uptime_seconds": round(time.monotonic() - self._started),
-            "problems": [str(problem) for problem in problems if problem],
+            "problems": self._problems(),
         }
 
     def _health(self) -> tuple[bool, str]:

@@ -35,7 +35,7 @@ class Credentials:
             raise EvrouterError(f"SharedX509UserProxy cannot be read: {error}") from None
 
     async def refresh_tokens(self) -> None:
-        wanted = self._configuration.settings.tokens
+        wanted = self._configuration.settings.tokens.sound
         for token in self._written - set(wanted):
             if token.path not in [other.path for other in wanted]:
                 await self._write(token, None)

@@ -122,6 +122,7 @@ class Queues:
     async def follow(self, settings: Settings) -> None:
         await asyncio.gather(
             *(mirror.follow_log() for mirror in self.mirrors),
+            *(mirror.link.watch() for mirror in self.mirrors),
             *(
                 m.safety_net(settings.resync_interval, settings.polling_period)
                 for m in self.mirrors
@@ -130,8 +131,10 @@ class Queues:
         )
 
     def problems(self) -> list[str]:
-        """What keeps the router from seeing a queue as it should, in words."""
+        """What keeps the router from using a queue as it should, in words."""
         links = [f"{m.label}: {m.link.problem}" for m in self.mirrors if m.link.problem]
+        if refusal := self.destination.link.refusal:
+            links.append(f"{self.destination.label} refuses every submit: {refusal}")
         followers: list[QueueMirror | EventFeed] = [*self.mirrors, *self.event_feeds.values()]
         return links + [each.problem for each in followers if each.problem]
 

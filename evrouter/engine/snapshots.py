@@ -23,6 +23,7 @@ from evrouter.routes.table import RouteTable
 class ScheddSnapshot(NamedTuple):
     name: str
     problem: str | None
+    refuses_submits: bool
     # For each log that is configured: the bytes not yet read, or None if it is not followed.
     lag: dict[str, int | None]
 
@@ -102,4 +103,4 @@ class Snapshots:
             lag["queue"] = None if mirror.problem else mirror.unread_bytes
         if feed := self._parts.queues.event_feeds.get(mirror):
             lag["event"] = None if feed.problem else feed.unread_bytes
-        return ScheddSnapshot(mirror.label, mirror.link.problem, lag)
+        return ScheddSnapshot(mirror.label, mirror.link.problem, bool(mirror.link.refusal), lag)

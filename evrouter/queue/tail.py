@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -159,3 +159,15 @@ class Tail:
     def close(self) -> None:
         self._forget()
         self._inotify.close()
+
+
+async def on_replacement(path: Path | None, action: Callable[[], None]) -> None:
+    """Call `action` each time that another file takes this name."""
+    with contextlib.suppress(OSError):
+        if path:
+            with contextlib.closing(Tail(path)) as tail:
+                tail.skip_to_end()
+                while True:
+                    await tail.changed()
+                    if any([isinstance(piece, NewFile) async for piece in tail.read()]):
+                        action()

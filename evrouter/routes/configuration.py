@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from evrouter.classad.evaluator import Evaluator
 from evrouter.config.settings import Settings, read_settings
 from evrouter.config.table import ConfigTable
-from evrouter.errors import ConfigError
 from evrouter.routes.lint.choice import check_hidden
 from evrouter.routes.table import RouteTable, build_table
 
@@ -37,13 +36,6 @@ class Configuration:
         self.settings = replace(read_settings(config), only_owner=only_owner)
         self.table = build_table(config)
         self.hidden_routes = list(check_hidden(config, self.table.routes))
-
-    def check_successor(self, new: "Configuration") -> None:
-        """Raises ConfigError if a route would be lost to a mistake."""
-        known = {problem.route.lower() for problem in self.table.problems}
-        for problem in new.table.problems:
-            if problem.route.lower() not in known:
-                raise ConfigError(f"route {problem.route}: {problem.where}: {problem.message}")
 
     def replace_with(self, new: "Configuration") -> list[str]:
         """Returns what has changed, but stays as it is until a restart."""

@@ -190,7 +190,10 @@ def _token_files(original: Ad, route: Route, context: Context) -> list[str]:
         if not isinstance(value, str) and route.send_idtokens.text.lower() != "undefined":
             raise EvrouterError("SendIDTokens is not a string")
         names = tuple(split_list(value if isinstance(value, str) else None))
-    paths = {token.name.lower(): str(token.path) for token in context.settings.tokens}
+    sound, broken = context.settings.tokens
+    paths = {token.name.lower(): str(token.path) for token in sound}
     if unknown := [name for name in names if name.lower() not in paths]:
+        if finding := broken.get(unknown[0].lower()):
+            raise EvrouterError(f"it needs the token {unknown[0]}: {finding.message}")
         raise EvrouterError(f"JOB_ROUTER_CREATE_IDTOKEN_NAMES does not list {unknown[0]}")
     return [paths[name.lower()] for name in names]

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from evrouter.classad.edit import Answer, Edit, NewCopy
+from evrouter.classad import attributes as attr
+from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict
 from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher, shared
 from evrouter.config.schedds import ScheddSettings
@@ -22,7 +24,11 @@ log = logging.getLogger(__name__)
 
 # A call that scans the whole queue is followed by a rest this many times as long.
 SCAN_REST = 4
-_DOUBT_AFTER, _PROBE_TIMEOUT = 5, 25
+# Together, under the 30 s in which a schedd that has stopped is noticed.
+_DOUBT_AFTER, _SILENT_FOR, _PROBE_TIMEOUT = 5, 9, 20
+# A schedd refuses submits once it has refused this many jobs and taken none since. A job's longest
+# cool-down is shorter than the time for which that is remembered.
+_REFUSED_JOBS, _REFUSALS_LAST = 3, 900
 _TRANSFER_TIMEOUT = 4 * 3600
 _BATCH = 200
 # Calls of one queue share a worker.
@@ -54,11 +60,30 @@ class ScheddLink:
         self._address: Address | None = None
         self.problem: str | None = "not contacted yet"
         self.is_down = asyncio.Event()
-        self._probes: Batcher[None, None] = shared(self._probe)
+        self._last_answer = self._last_refusal = 0.0
+        self._refused: dict[str | None, str] = {}  # the schedd's words, by original
+        self._probes: Batcher[bool, None] = shared(self._probe)
         self._reconnects: Batcher[None, None] = shared(self._reconnect)
         self.edit: Batcher[Edit, Answer] = Batcher(self._edit, _BATCH)
         # Never repeats itself: after a CallError the copy may exist all the same.
         self.submit: Batcher[NewCopy, Answer] = Batcher(self._submit, _BATCH)
+
+    @property
+    def refusal(self) -> str | None:
+        """The schedd's words, while it refuses every copy."""
+        is_recent = time.monotonic() - self._last_refusal < _REFUSALS_LAST
+        words = list(self._refused.values())
+        return words[-1] if is_recent and len(words) >= _REFUSED_JOBS else None
+
+    async def watch(self) -> None:
+        """Probe a schedd that has been silent, as a stopped one leaves no trace in its logs."""
+        while True:
+            await asyncio.sleep(self._last_answer + _SILENT_FOR - time.monotonic())
+            if time.monotonic() >= self._last_answer + _SILENT_FOR:
+                try:
+                    await self._probes(False)
+                except UnreachableError:
+                    await self.reconnected()
 
     async def start(self) -> None:
         """Wait for the schedd, unless waiting cannot help."""
@@ -73,7 +98,7 @@ class ScheddLink:
 
         It serves one queue transaction at a time, so one round trip is proof of that.
         """
-        await self._probes(None)
+        await self._probes(not self.read_only)
 
     async def reconnected(self) -> None:
         await self._reconnects(None)
@@ -93,9 +118,11 @@ class ScheddLink:
 
     async def spool(self, copy: NewCopy, owner: Account, proxy: bytes | None) -> Answer:
         arguments = (copy, owner, proxy)
-        return await self._call(
+        answer = await self._call(
             Call.SPOOL, sandboxes.spool, arguments, Answer, owner, _TRANSFER_TIMEOUT
         )
+        self._note_answer(copy, answer)
+        return answer
 
     async def retrieve(self, job: JobId, owner: Account) -> None:
         await self._call(
@@ -106,7 +133,19 @@ class ScheddLink:
         return await self._call(Call.EDIT, transactions.edit, (batch,), list[Answer])
 
     async def _submit(self, batch: list[NewCopy]) -> list[Answer]:
-        return await self._call(Call.SUBMIT, transactions.submit, (batch,), list[Answer])
+        answers = await self._call(Call.SUBMIT, transactions.submit, (batch,), list[Answer])
+        for copy, answer in zip(batch, answers, strict=True):
+            self._note_answer(copy, answer)
+        return answers
+
+    def _note_answer(self, copy: NewCopy, answer: Answer) -> None:
+        if answer.copy:
+            self._refused.clear()
+        elif answer.verdict is Verdict.REFUSED:
+            self._last_refusal = time.monotonic()
+            self._refused[copy.ad.get(attr.ROUTED_FROM)] = answer.refusal
+            if len(self._refused) > _REFUSED_JOBS:
+                del self._refused[next(iter(self._refused))]
 
     async def _call(
         self,
@@ -124,7 +163,9 @@ class ScheddLink:
         # A schedd that hangs would otherwise count as up until the call times out.
         doubt = asyncio.get_running_loop().call_later(_DOUBT_AFTER, self._probe_unawaited)
         try:
-            return await self._workers.call(call, work, result_type, queue, owner, timeout)
+            result = await self._workers.call(call, work, result_type, queue, owner, timeout)
+            self._last_answer = time.monotonic()
+            return result
         except CallError as error:
             with contextlib.suppress(UnreachableError):
                 await self.barrier()
@@ -137,11 +178,12 @@ class ScheddLink:
             doubt.cancel()
 
     def _probe_unawaited(self) -> None:
-        self._probes(None).add_done_callback(lambda probe: probe.cancelled() or probe.exception())
+        self._probes(False).add_done_callback(lambda probe: probe.cancelled() or probe.exception())
 
-    async def _probe(self, _: list[None]) -> None:
+    async def _probe(self, as_writer: list[bool]) -> None:
+        """Only a connection for writing gets a line in the schedd's audit log."""
         settings = self.settings
-        locate = partial(queries.locate, settings, not self.read_only)
+        locate = partial(queries.locate, settings, any(as_writer))
         try:
             self._address = await self._workers.call(
                 Call.LOCATE, locate, Address, f"{settings.label} probe", timeout=_PROBE_TIMEOUT
@@ -154,7 +196,7 @@ class ScheddLink:
             self.problem = str(error)
             self.is_down.set()
             raise UnreachableError(f"{settings.label}: {error}", may_have_effect=False) from None
-        self._workers.retire(f"{settings.label} probe")
+        self._last_answer = time.monotonic()
         if self.problem:
             log.info("connected to %s at %s", settings.label, self._address.sinful)
         self.problem = None

@@ -4,11 +4,15 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from evrouter.classad.job import JobId
+from evrouter.config.routes_command import SETTING as ROUTES_COMMAND
+from evrouter.config.routes_command import with_generated_routes
+from evrouter.config.state_dir import found_state_dir
+from evrouter.config.table import ConfigTable
 from evrouter.routes.configuration import Configuration
 from evrouter.routes.limits import Pause
 from evrouter.state import hook_inputs
@@ -39,6 +43,35 @@ class _Copies(Versioned):
     links: list[Link]
 
 
+class Generated(Versioned):
+    """What EVROUTER_ROUTES_COMMAND printed when it last succeeded."""
+
+    time: float
+    output: str
+
+
+class _Files(NamedTuple):
+    pauses: StateFile[_Pauses]
+    copies: StateFile[_Copies]
+    generated: StateFile[Generated]
+
+
+def with_kept_routes(config: ConfigTable) -> ConfigTable:
+    """For commands: add the generated routes that the daemon has. Raises ConfigError."""
+    if not config.get(ROUTES_COMMAND):
+        return config
+    try:
+        folder = StateFolder(found_state_dir(config), admin_uids(config), create=False)
+    except StateFolderError:
+        return config
+    kept = _generated_file(folder).load("generated routes are left out")
+    return with_generated_routes(config, kept.output if kept else None)
+
+
+def _generated_file(folder: StateFolder) -> StateFile[Generated]:
+    return StateFile(folder, "generated-routes.json", Generated, 1, 0o644)
+
+
 class Stored:
     def __init__(self, configuration: Configuration, *, read_only: bool) -> None:
         """With `read_only`, nothing is created, locked or written, and there is no history."""
@@ -48,7 +81,8 @@ class Stored:
         self.folder: StateFolder | None = None
         self.history: History | None = None
         self._problem: str | None = None
-        self._files: tuple[StateFile[_Pauses], StateFile[_Copies]] | None = None
+        self._files: _Files | None = None
+        self.generated: Generated | None = None
         try:
             self._open(configuration, read_only)
         except StateFolderError as error:
@@ -61,10 +95,18 @@ class Stored:
 
     async def save_pauses(self) -> str | None:
         """Returns why that failed, if it did."""
-        return await self._files[0].save(_Pauses(1, self.paused)) if self._files else self._problem
+        return (
+            await self._files.pauses.save(_Pauses(1, self.paused)) if self._files else self._problem
+        )
 
     async def save_links(self, links: list[Link]) -> str | None:
-        return await self._files[1].save(_Copies(1, self._router, links)) if self._files else None
+        return (
+            await self._files.copies.save(_Copies(1, self._router, links)) if self._files else None
+        )
+
+    async def save_generated(self, output: str, when: float) -> None:
+        if self._files:
+            await self._files.generated.save(Generated(1, when, output))
 
     async def keep_links(self, links: Callable[[], list[Link]], outdated: asyncio.Event) -> None:
         """Call once all pairs are adopted. Until then, the file knows more than the router."""
@@ -78,10 +120,11 @@ class Stored:
             await asyncio.sleep(max((time.monotonic() - started) / _SHARE, _SHORTEST_REST))
 
     def _open(self, configuration: Configuration, read_only: bool) -> None:
-        path, admins = configuration.settings.state_dir, admin_uids(configuration.table.config)
+        config = configuration.table.config
+        path = found_state_dir(config) if read_only else configuration.settings.state_dir
         if read_only and not os.path.lexists(path):
             return
-        folder = StateFolder(path, admins, create=not read_only)
+        folder = StateFolder(path, admin_uids(config), create=not read_only)
         pauses = StateFile(folder, "pauses.json", _Pauses, 1, 0o644)
         copies = StateFile(folder, "copies.json", _Copies, 1, 0o600)
         if content := pauses.load("no route was paused at the start"):
@@ -92,7 +135,8 @@ class Stored:
             self.history = History(
                 folder.file(FILE_NAME), lambda: configuration.settings.history_bytes
             )
-        self._files = (pauses, copies)
+        self._files = _Files(pauses, copies, _generated_file(folder))
+        self.generated = self._files.generated.load("generated routes wait for their program")
         if (known := copies.load("pairs were adopted by their ads alone")) and (
             known.router == self._router
         ):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from evrouter.classad.ad import decode, one_line
+from evrouter.files import file_holding
 from evrouter.workers.accounts import Account
 from evrouter.workers.spawner import Spawner
 from evrouter.workers.spawner_loop import Exit
@@ -127,7 +128,9 @@ async def run_program(
         try:
             out = Pipe(stack, account, MAX_OUTPUT, keeps_end=False)
             err = Pipe(stack, account, KEPT_STDERR, keeps_end=True)
-            stdio = (_file_holding(stdin), out.take_write_end(), err.take_write_end())
+            # A file, not a pipe, so that a program may ignore its input or read it late.
+            with file_holding(stdin) as file:
+                stdio = (os.dup(file.fileno()), out.take_write_end(), err.take_write_end())
         except OSError as error:
             return ProgramEnd(Fault.SPAWN, f"could not be started: {error.strerror}")
         child = spawner.spawn(account, argv, environment, stdio, vet=vet)
@@ -148,11 +151,3 @@ async def run_program(
             Fault.OUTPUT, "left a child that keeps its output open", None, stdout, stderr
         )
     return end
-
-
-def _file_holding(data: bytes) -> int:
-    """A file, not a pipe, so that a program may ignore its input or read it late."""
-    with open(os.memfd_create("stdin"), "r+b") as file:
-        file.write(data)
-        file.seek(0)
-        return os.dup(file.fileno())

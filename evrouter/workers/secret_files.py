@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tempfile
 
 from evrouter.errors import EvrouterError
 
@@ -18,14 +17,12 @@ def read_secret(path: bytes) -> bytes:
 
 
 def write_secret(path: bytes, content: bytes | None) -> None:
-    """Replace the file in one step, so that a job never gets half a token. None deletes."""
+    """In place, so that the file keeps its owner, group, mode and labels. None deletes."""
     if content is None:
-        return os.unlink(path)
-    fd, draft = tempfile.mkstemp(dir=os.path.dirname(path))
-    try:
-        with open(fd, "wb") as file:
-            file.write(content)
-        os.replace(draft, path)
-    except OSError:
-        os.unlink(draft)
-        raise
+        os.unlink(path)
+        return
+    flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(path, flags, 0o600), "wb") as file:
+        # One write over the old token, so that a job never finds the file empty.
+        file.write(content)
+        file.truncate()

@@ -12,7 +12,10 @@ from dataclasses import dataclass
 import msgspec
 
 from evrouter.classad.ad import encode
+from evrouter.config.load import as_one_file
+from evrouter.config.table import ConfigTable
 from evrouter.errors import EvrouterError
+from evrouter.files import file_holding
 from evrouter.workers.accounts import Account
 from evrouter.workers.spawner_loop import (
     MAX_MESSAGE,
@@ -31,7 +34,7 @@ class Child:
 
 
 class Spawner:
-    def __init__(self, worker_main: Callable[[], None], reconfigure: Callable[[], None]) -> None:
+    def __init__(self, worker_main: Callable[[], None] = lambda: None) -> None:
         """Fork the spawner. Call this before there is a thread or an event loop."""
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         # Keeps the collector from touching, and so copying, the pages that children share.
@@ -40,7 +43,7 @@ class Spawner:
         self._pid = os.fork()
         if self._pid == 0:
             self._channel.close()
-            SpawnerLoop(theirs, worker_main, reconfigure).run()
+            SpawnerLoop(theirs, worker_main).run()
         theirs.close()
         self._channel.setblocking(False)
         self._numbers = itertools.count()
@@ -71,8 +74,9 @@ class Spawner:
     def dismiss(self, child: Child) -> None:
         self._send(Dismiss(child.number), ())
 
-    def reconfigure(self) -> None:
-        self._send(Reconfigure(), ())
+    def reconfigure(self, config: ConfigTable) -> None:
+        with file_holding(encode(as_one_file(config))) as file:
+            self._send(Reconfigure(), [os.dup(file.fileno())])
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()

@@ -18,6 +18,7 @@ from typing import NoReturn
 import msgspec
 
 from evrouter.classad.ad import one_line
+from evrouter.config.load import activate_bindings_from
 from evrouter.errors import ConfigError
 from evrouter.workers.accounts import Account
 from evrouter.workers.safety import why_unfit
@@ -45,7 +46,7 @@ class Dismiss(msgspec.Struct, tag=True):
 
 
 class Reconfigure(msgspec.Struct, tag=True):
-    """Later children are to have HTCondor's configuration as it is now."""
+    """Sent with a file of the configuration that later children are to have."""
 
 
 class Exit(msgspec.Struct):
@@ -56,7 +57,7 @@ class Exit(msgspec.Struct):
 
 _PR_SET_PDEATHSIG = 1
 # A terminal or systemd sends these to every process; the daemon decides what they mean.
-_DAEMON_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_DAEMON_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP)
 # Why a file that exists cannot be started.
 _LIKELY_CAUSES = {
     errno.ENOENT: " (its #! line names no program, or ends in a Windows line end)",
@@ -68,14 +69,8 @@ _prctl = ctypes.CDLL(None).prctl
 
 
 class SpawnerLoop:
-    def __init__(
-        self,
-        channel: socket.socket,
-        worker_main: Callable[[], None],
-        reconfigure: Callable[[], None],
-    ) -> None:
-        self._channel = channel
-        self._worker_main, self._reconfigure = worker_main, reconfigure
+    def __init__(self, channel: socket.socket, worker_main: Callable[[], None]) -> None:
+        self._channel, self._worker_main = channel, worker_main
         self._decoder: msgspec.msgpack.Decoder[Spawn | Dismiss | Reconfigure]
         self._decoder = msgspec.msgpack.Decoder(Spawn | Dismiss | Reconfigure)
         # A child stays a zombie until it is dismissed, so that its group id is not reused.
@@ -117,8 +112,8 @@ class SpawnerLoop:
                 elif isinstance(request, Dismiss):
                     self._dismiss(request.child)
                 else:
-                    with contextlib.suppress(ConfigError):
-                        self._reconfigure()
+                    with open(fds[0], "rb") as file, contextlib.suppress(ConfigError):
+                        activate_bindings_from(file)
 
     def _spawn(self, request: Spawn, fds: list[int]) -> None:
         parent = os.getpid()

@@ -24,9 +24,10 @@ def configure(condor: Path, tmp_path: Path) -> Iterator[Configure]:
 
     def reload_from_file() -> None:
         """Bindings that were imported under ONLY_ENV read a file only when asked like this."""
+        file = os.environ["CONDOR_CONFIG"]
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("CONDOR_CONFIG", "ONLY_ENV")
-            reload_config(str(path))
+            reload_config(file)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", f"{condor / 'bin'}{os.pathsep}{os.environ['PATH']}")

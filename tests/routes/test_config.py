@@ -10,7 +10,7 @@ import pytest
 from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
-from evrouter.config.load import activate_bindings, load_config
+from evrouter.config.load import activate_bindings, load_config, with_file_last
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 from tests.routes.support import Configure
@@ -78,9 +78,9 @@ def test_a_local_name_reaches_user_maps(configure: Configure) -> None:
         "ce.JOB_ROUTER_CLASSAD_USER_MAP_NAMES = Teams\nCLASSAD_USER_MAPDATA_Teams = * ann red\n"
     )
     team = Expression('userMap("Teams", "ann")')
-    activate_bindings()
+    activate_bindings(load_config())
     assert Evaluator().scalar(team, Ad()) is None
-    activate_bindings("ce")
+    activate_bindings(load_config("ce"))
     assert Evaluator().scalar(team, Ad()) == "red"
 
 
@@ -95,8 +95,8 @@ def test_a_local_name_reaches_user_maps(configure: Configure) -> None:
 def test_broken_files_do_not_end_the_process(text: str, message: str, configure: Configure) -> None:
     configure(text)
     script = (
-        "from evrouter.config.load import activate_bindings, ConfigError\n"
-        "try: activate_bindings()\n"
+        "from evrouter.config.load import activate_bindings, load_config, ConfigError\n"
+        "try: activate_bindings(load_config())\n"
         "except ConfigError as error: print(error)"
     )
     done = subprocess.run(
@@ -114,3 +114,19 @@ def test_the_tool_is_found_through_bin(configure: Configure, condor: Path) -> No
         configure("BIN = /no/such/folder\n")
         with pytest.raises(ConfigError, match="condor_config_val is neither"):
             load_config()
+
+
+def test_a_prefixed_setting_can_restore_a_default(configure):
+    configure("JOB_ROUTER_POLLING_PERIOD = 3\nce.JOB_ROUTER_POLLING_PERIOD = 10\n")
+    assert load_config().get("JOB_ROUTER_POLLING_PERIOD") == "3"
+    assert load_config("ce").get("JOB_ROUTER_POLLING_PERIOD") == "10"
+    configure("JOB_ROUTER_NAME = other\nJOB_ROUTER.JOB_ROUTER_NAME = jobrouter\n")
+    assert load_config().get("JOB_ROUTER_NAME") == "jobrouter"
+
+
+def test_a_file_read_last_builds_on_the_others(configure, tmp_path):
+    first = configure("List = a\nBlock @=x\n one\n two\n@x\nKept = $(List)!\n")
+    (last := tmp_path / "last").write_text("if defined Block\n List = $(List) b\nendif\n")
+    table = with_file_last(load_config(), last)
+    assert (table.get("Kept"), table.get("Block")) == ("a b!", "one\ntwo")
+    assert (table.origin("Kept"), table.origin("List")) == (f"{first}, line 6", f"{last}, line 2")

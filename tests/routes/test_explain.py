@@ -70,7 +70,7 @@ def test_why_adds_the_reasons_to_json(explain_json: Explain) -> None:
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("", "no job"), (JOB + "\n" + JOB, "several jobs"), ("{}", "line 1")]
+    ("text", "message"), [("", "no job"), (JOB + "\n" + JOB, "several jobs"), ("{}", "not valid")]
 )
 def test_a_bad_ad_file(text: str, message: str, configure: Configure) -> None:
     configure(CONFIG)

@@ -132,11 +132,11 @@ class Transaction:
 
     connections = 0  # how many this process has made
 
-    def __init__(self, sinful: str) -> None:
+    def __init__(self, sinful: str, *, read_only: bool = False) -> None:
         library = self._library = _library()
         self.last_commit_took = 0.0
         connect = functools.partial(
-            library.connect, _schedd(sinful), _TIMEOUT, False, library.errors, None
+            library.connect, _schedd(sinful), _TIMEOUT, read_only, library.errors, None
         )
         # The first try after a schedd's restart fails on its stale session.
         for _ in range(2):

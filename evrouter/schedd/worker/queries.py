@@ -14,7 +14,7 @@ from evrouter.classad.ad import Ad, decode
 from evrouter.classad.job import JobId
 from evrouter.config.schedds import ScheddSettings
 from evrouter.errors import DeniedError, EvrouterError
-from evrouter.schedd.worker.qmgmt import Transaction
+from evrouter.schedd.worker.qmgmt import NoSuchJobError, RefusedError, Transaction
 
 _ASSIGNMENT = re.compile(rb"^(\S+) = ", re.MULTILINE)
 
@@ -43,12 +43,13 @@ def twice(call: Callable[..., Any], *arguments: object, **named: object) -> Any:
 def locate(schedd: ScheddSettings, check_write: bool) -> Address:
     """Find a schedd and make a round trip to it."""
     address = _find(schedd)
-    if not check_write:
-        twice(connect(address).query, "true", ["ClusterId"], limit=1)
-        return address
     try:
-        with Transaction(address.sinful) as transaction:
-            transaction.commit()
+        with Transaction(address.sinful, read_only=not check_write) as transaction:
+            if check_write:
+                transaction.commit()
+            else:
+                with contextlib.suppress(NoSuchJobError, RefusedError):
+                    transaction.get(JobId(1, 0), "ProcId")
     except DeniedError as error:
         theirs, ours = address.version.split()[1], htcondor2.version().split()[1]
         raise DeniedError(

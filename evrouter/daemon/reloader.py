@@ -1,0 +1,108 @@
+"""Put a new configuration in force, from the files or from the program that prints routes."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from evrouter.concurrency import in_own_thread
+from evrouter.config.changed_files import changed_files, digests
+from evrouter.config.findings import Finding
+from evrouter.config.load import activate_bindings, load_config
+from evrouter.config.routes_command import with_generated_routes
+from evrouter.daemon import preflight, systemd
+from evrouter.errors import ConfigError, EvrouterError
+from evrouter.routes.configuration import Configuration
+
+log = logging.getLogger(__name__)
+
+_ERRORS_NAMED = 3
+
+
+class Reloader:
+    """A configuration that brings a new error is refused whole, and the last good one stays."""
+
+    def __init__(
+        self, current: Configuration, generated: str | None, applied: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`current` is of the files alone. `applied` is called after each change to it."""
+        self._current, self._applied = current, applied
+        self._files = current.table.config
+        self._digests = digests(self._files)
+        self.generated: str | None = None
+        self.wanted = asyncio.Event()
+        self.refusal: str | None = None
+        self.loaded_at = time.time()
+        self._warned: set[str] = set()
+        try:
+            if (config := with_generated_routes(self._files, generated)) is not self._files:
+                current.replace_with(Configuration(config))
+                self.generated = generated
+        except ConfigError as error:
+            log.error("the generated routes that were kept cannot be used: %s", error)
+        self._note_errors(preflight.errors(current))
+
+    @property
+    def error_count(self) -> int:
+        return len(self._errors)
+
+    def problems(self) -> list[str]:
+        refusal = [f"the last reload was refused: {self.refusal}"] if self.refusal else []
+        return [*refusal, *map(str, self._current.table.problems), *map(str, self._errors)]
+
+    async def changed_files(self) -> list[str]:
+        return await in_own_thread(partial(changed_files, self._files, self._digests))
+
+    async def run(self) -> None:
+        while True:
+            await self.wanted.wait()
+            self.wanted.clear()
+            systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            try:
+                await self._reload()
+            except EvrouterError as error:
+                self.refusal = str(error)
+                log.error("reload refused, and the last good configuration stays: %s", error)
+            systemd.notify("READY=1")
+
+    async def use_generated(self, output: str) -> None:
+        """Raises ConfigError."""
+        if output != self.generated:
+            self._switch_to(Configuration(with_generated_routes(self._files, output)))
+            self.generated = output
+            await self._applied()
+            log.info("the generated routes have changed; there are %d routes", self._route_count)
+
+    @property
+    def _route_count(self) -> int:
+        return len(self._current.table.routes)
+
+    async def _reload(self) -> None:
+        files = await in_own_thread(partial(load_config, self._files.local_name))
+        on_disk = await in_own_thread(partial(digests, files))
+        new = Configuration(with_generated_routes(files, self.generated))
+        lost = [r.name for r in self._current.table.routes if not new.table.route(r.name)]
+        if lost and files.sources.doubtful_commands:
+            raise ConfigError(
+                f"route {lost[0]} would be lost, and the included command "
+                f"{files.sources.doubtful_commands[0]} printed nothing or complained"
+            )
+        self._switch_to(new)
+        self._files, self._digests, self.refusal = files, on_disk, None
+        await self._applied()
+        log.info("reloaded, with %d routes", self._route_count)
+
+    def _switch_to(self, new: Configuration) -> None:
+        found = preflight.errors(new)
+        if fresh := preflight.new_errors(self._current, found):
+            raise ConfigError("; ".join(map(str, fresh[:_ERRORS_NAMED])))
+        activate_bindings(new.table.config)
+        for what in self._current.replace_with(new):
+            log.warning("the change to %s takes effect at the next restart", what)
+        self.loaded_at = time.time()
+        self._note_errors(found)
+
+    def _note_errors(self, found: list[Finding]) -> None:
+        self._errors = preflight.beyond_broken_routes(self._current, found)
+        self._warned = preflight.warn(self._current, found, self._warned)
