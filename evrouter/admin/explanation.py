@@ -9,7 +9,7 @@ from typing import Any
 
 from evrouter.admin.protocol import CommandError, ExitCode, Report
 from evrouter.admin.server import Caller
-from evrouter.admin.timelines import Timelines, describe
+from evrouter.admin.timelines import Timelines, describe, describe_changes
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, one_line
 from evrouter.classad.job import JobId, Status, owner_of, status_of
@@ -21,11 +21,13 @@ from evrouter.errors import EvrouterError
 from evrouter.lifecycle import steps
 from evrouter.lifecycle.pair import Pair, PairStatus, is_being_made, pair_status
 from evrouter.lifecycle.states import UNROUTED, Edited, Ended, State
+from evrouter.lifecycle.undo import PastEdit
 from evrouter.routes.configuration import Context
 from evrouter.routes.explain import explain_plan
 from evrouter.routes.final_ad import before_claim
-from evrouter.routes.limits import Limits
+from evrouter.routes.limits import Limits, Reason
 from evrouter.routes.plan import plan
+from evrouter.state.edit_journal import EditJournal
 from evrouter.state.history import HistoryError
 
 # What is known by then is better than no answer, when the schedd or the disk is slow.
@@ -46,8 +48,13 @@ _DOING: dict[type, str] = {
 
 class Explanations:
     def __init__(
-        self, snapshots: Snapshots, evaluations: Evaluations, timelines: Timelines
+        self,
+        snapshots: Snapshots,
+        evaluations: Evaluations,
+        timelines: Timelines,
+        edits: EditJournal,
     ) -> None:
+        self._edits = edits
         self._snapshots, self._evaluations, self._timelines = snapshots, evaluations, timelines
 
     async def explain(self, job_id: JobId, caller: Caller, *, is_copy: bool) -> Report:
@@ -56,6 +63,9 @@ class Explanations:
         # Not as the job's owner, whose other jobs may be waiting for a worker in their hundreds.
         report = await self._evaluations.run("the explain command", task)
         report["notes"] += map(one_line, _notes(job, router))
+        with contextlib.suppress(EvrouterError, TimeoutError):
+            edits = await asyncio.wait_for(self._edits.read([job.pair.id]), _PATIENCE)
+            _tell_of_edits(report, edits.get(job.pair.id, []))
         with contextlib.suppress(HistoryError, TimeoutError):
             entries = await asyncio.wait_for(self._timelines.of_job(job.pair.id, caller), _PATIENCE)
             entries.sort(key=lambda entry: entry.last_time)
@@ -92,7 +102,7 @@ def report_on(pair: Pair, state: State, limits: Limits, context: Context) -> Rep
     context.evaluator.admit(pair.original)
     report: Report = {"job": str(pair.id), "copy": pair.copy_id and str(pair.copy_id)}
     report |= {"owner": owner_of(pair.either), "notes": [], "history": [], "changes": None}
-    report |= {"source_constraint": None, "routes": [], "problems": [], "route": None}
+    report |= {"source_constraint": None, "routes": [], "problems": [], "route": None, "edits": []}
     is_pair = state != UNROUTED or pair.copy is not None
     route = state.route or (pair.copy and pair.copy.string(attr.ROUTE_NAME)) or ""
     if pair.original:
@@ -105,7 +115,25 @@ def report_on(pair: Pair, state: State, limits: Limits, context: Context) -> Rep
     if is_pair:
         reason, text = _verdict_on_pair(pair, state, route)
         report |= {"route": route or None, "reason": reason, "summary": f"Job {pair.id} {text}"}
-    return {key: _printable(value) for key, value in report.items()}
+    return {key: _bounded(value) for key, value in report.items()}
+
+
+def _tell_of_edits(report: Report, edits: list[PastEdit]) -> None:
+    if not edits:
+        return
+    report["edits"] = _bounded(
+        [
+            {"route": edit.route, "time": edit.time, "changes": describe_changes(edit.changes)}
+            for edit in edits[-_RECENT_EVENTS:]
+        ]
+    )
+    # An edit often makes its own route's test fail, which is then no reason to speak of.
+    if report["reason"] in (Reason.NO_ROUTE, Reason.SOURCE_CONSTRAINT):
+        route = edits[-1].route
+        summary = (
+            f"Job {report['job']} was edited in place by route {route}, and needs no more routing"
+        )
+        report |= {"reason": "edited", "route": route, "summary": summary}
 
 
 def _trim_changes(report: Report, hooks: HookSet) -> None:
@@ -159,13 +187,13 @@ def _doing(step: steps.Action) -> str:
     return _DOING[type(step)]
 
 
-def _printable(value: Any) -> Any:
+def _bounded(value: Any) -> Any:
     match value:
         case str():
             return one_line(value, 2000)
         case list():
-            return [_printable(item) for item in value[:_LONGEST_LIST]]
+            return [_bounded(item) for item in value[:_LONGEST_LIST]]
         case dict():
             items = list(value.items())[:_LONGEST_LIST]
-            return {one_line(key): _printable(item) for key, item in items}
+            return {one_line(key): _bounded(item) for key, item in items}
     return value

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
+from evrouter.classad.job import JobId
 from evrouter.errors import EvrouterError
 
 SOCKET = "control.sock"
-VERSION = 1
+VERSION = 2
 
 MAX_REQUEST_BYTES = 4096
 SECONDS_TO_ASK = 5
@@ -22,7 +23,9 @@ CONNECTIONS_PER_USER = 8
 CONNECTIONS_OF_ALL_USERS = 64  # administrators do not count
 
 Report = dict[str, Any]
-Command = Literal["status", "jobs", "explain", "history", "pause", "resume", "failed_input"]
+Command = Literal[
+    "status", "jobs", "explain", "history", "pause", "resume", "undo", "failed_input", "in_force"
+]
 
 
 class ExitCode(IntEnum):
@@ -50,7 +53,19 @@ class Request:
     states: list[str] = field(default_factory=list)
     waiting: bool = False
     stuck: bool = False
+    since: float = 0
+    limit: int = 0
+    first: int | None = None
+    percent: float | None = None
+    confirmed: bool = False
     version: int = VERSION
+
+    @property
+    def job_id(self) -> JobId:
+        job = JobId.parse(self.job)
+        if job is None:
+            raise CommandError(ExitCode.USAGE, "a job id has the form CLUSTER.PROC")
+        return job
 
 
 _PEER_CREDENTIALS = struct.Struct("iII")

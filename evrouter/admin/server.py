@@ -107,11 +107,11 @@ class Server:
         writer.transport.set_write_buffer_limits(0)
         try:
             request = await _read_request(reader)
-            async with asyncio.timeout(protocol.SECONDS_TO_ANSWER):
+            async with asyncio.timeout(protocol.SECONDS_TO_ANSWER) as timeout:
                 caller = Caller(
                     await in_own_thread(partial(account_name, uid)), uid in self._admins
                 )
-                await self._reply(request, caller, writer)
+                await self._reply(request, caller, writer, timeout)
         except TimeoutError:
             _refuse(writer, ExitCode.UNAVAILABLE, "the request took too long")
         except ConnectionError:
@@ -125,7 +125,13 @@ class Server:
             self._connections -= Counter([uid])
             writer.transport.abort()
 
-    async def _reply(self, request: Request, caller: Caller, writer: asyncio.StreamWriter) -> None:
+    async def _reply(
+        self,
+        request: Request,
+        caller: Caller,
+        writer: asyncio.StreamWriter,
+        timeout: asyncio.Timeout,
+    ) -> None:
         lines = self._answer(request, caller)
         while True:
             async with contextlib.nullcontext() if caller.is_admin else self._users_turn:
@@ -135,6 +141,8 @@ class Server:
                 _send(writer, line)
                 await asyncio.sleep(0)
             await writer.drain()
+            if caller.is_admin:  # an undo may be long, as long as it gets on
+                timeout.reschedule(asyncio.get_running_loop().time() + protocol.SECONDS_TO_ANSWER)
 
 
 async def _read_request(reader: asyncio.StreamReader) -> Request:

@@ -14,6 +14,7 @@ from evrouter.classad.job import JobId
 from evrouter.config.settings import Settings
 from evrouter.engine.snapshots import RouterSnapshot, Snapshots
 from evrouter.lifecycle.pair import PairStatus
+from evrouter.routes.route import Route
 from evrouter.telemetry.metrics import Metrics
 
 # The longest that listing goes on before the loop gets a turn.
@@ -23,12 +24,13 @@ _SLICE = 0.005
 def status(router: RouterSnapshot, metrics: Metrics) -> Report:
     """Counts, whose cost hardly grows with the queue."""
     known = {route.name.lower() for route in router.table.routes}
-    deleted = {name for name, _ in router.pairs}.union(router.limits.paused) - known
+    deleted = {name for name, _ in router.pairs}.union(router.limits.paused.by_name) - known
     names = [route.name for route in router.table.routes] + sorted(deleted)
     return {
         "name": router.settings.name,
         "pairs": router.limits.total,
         "max_jobs": router.settings.max_jobs,
+        "all_paused": asdict(pause) if (pause := router.limits.paused.of_all) else None,
         "routes": [_route(router, name) for name in names],
         "waiting": [
             {"reason": reason.value, "jobs": count, "oldest_seconds": round(oldest)}
@@ -74,22 +76,30 @@ def _routed(snapshots: Snapshots, stuck: set[JobId]) -> Iterator[Report]:
 
 
 def _waiting(snapshots: Snapshots) -> Iterator[Report]:
-    for job, (reason, owner, *_), since in snapshots.waiting():
-        yield {"job": str(job), "owner": owner, "reason": reason.value, "idle_since": int(since)}
+    for job, waiting, since in snapshots.waiting():
+        row: Report = {"job": str(job), "owner": waiting.owner, "route": waiting.route}
+        yield row | {"reason": waiting.reason.value, "idle_since": int(since)}
 
 
 def _route(router: RouterSnapshot, name: str) -> Report:
     route, usage = router.table.route(name), router.limits.usage(name)
     blocker = route and router.limits.blocker(route, router.settings)
-    pause = router.limits.paused.get(name.lower())
+    pause = router.limits.paused.of(name)
+    pairs = {state.value: router.pairs[name.lower(), state] for state in PairStatus}
+    if route is None:
+        state = "deleted" if any(pairs.values()) else "not_loaded"
+    else:
+        state = blocker.value if blocker else "rolling_out" if pause else "open"
     return {
         "name": name,
-        "state": "deleted" if route is None else blocker.value if blocker else "open",
+        "state": state,
         "jobs": usage.jobs,
-        "max_jobs": route and max(route.max_jobs, 0),
         "idle_jobs": usage.idle,
-        "max_idle_jobs": route.max_idle_jobs if route and route.max_idle_jobs >= 0 else None,
-        "pairs": {state.value: router.pairs[name.lower(), state] for state in PairStatus},
+        "idle_edited_jobs": usage.idle_edited,
+        **(route.limits if route else dict.fromkeys(Route(name).limits)),
+        "max_jobs_per_minute": route and route.max_jobs_per_minute,
+        "waiting_jobs": sum(n for (each, _), n in router.waiting_by_route.items() if each == name),
+        "pairs": pairs,
         "throttle": usage.throttle.allowance,
         "paused": asdict(pause) if pause else None,
     }

@@ -16,6 +16,11 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def printable(text: str | None) -> str | None:
+    """Fit for JSON: bytes that are not UTF-8 are written as `\\xNN`."""
+    return text and encode(text).decode(errors="backslashreplace")
+
+
 def one_line(text: str, limit: int = 1000) -> str:
     """Make untrusted text safe for a log line, a terminal or a string attribute."""
     text = text[:limit]

@@ -28,6 +28,9 @@ RERUNS = "EvrouterReruns"
 RETRY_AFTER = "EvrouterRetryAfter"
 REASON = "EvrouterReason"
 LAST_ROUTE = "LastRouteName"
+EDITED_BY = "EvrouterEditedBy"
+TAKEN_BACK_FROM = "EvrouterTakenBackFrom"
+TAKEN_BACK_AT = "EvrouterTakenBackAt"
 
 # Ours, on a copy.
 ROUTING_ID = "EvrouterRoutingId"

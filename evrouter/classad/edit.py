@@ -10,6 +10,8 @@ from evrouter.classad.job import JobId, Status, status_of
 
 # By attribute. None is "absent": to write it deletes, and to expect it also accepts `undefined`.
 Values = dict[str, str | None]
+# An attribute, with its values before and after.
+ValueChange = tuple[str, str | None, str | None]
 
 
 class Edit(msgspec.Struct):

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evrouter.classad import library, syntax
-from evrouter.classad.ad import Ad, one_line
+from evrouter.classad.ad import UNDEFINED, Ad, one_line
 from evrouter.classad.cache import BoundedCache
 from evrouter.classad.syntax import ATTRIBUTE_NAME
 from evrouter.errors import EvrouterError
@@ -49,6 +49,11 @@ def canonical(text: str, long_form: bool = True) -> str | None:
         return text
     parsed = parse(text, long_form)
     return parsed.canonical if parsed else None
+
+
+def is_same(one: str | None, other: str | None) -> bool:
+    """A schedd logs a value as it was typed, but tells it as HTCondor prints it. None is absent."""
+    return one == other or canonical(one or UNDEFINED) == canonical(other or UNDEFINED)
 
 
 def survives_long_form(text: str, long_form: bool = True) -> bool:

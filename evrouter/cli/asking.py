@@ -1,7 +1,10 @@
 """What the commands that ask the daemon have in common."""
 
 import contextlib
+import re
+import time
 from collections.abc import Iterator
+from datetime import date, datetime
 
 import click
 
@@ -60,3 +63,29 @@ def complete_route(context: click.Context, _parameter: click.Parameter, begun: s
     except EvrouterError:
         return []
     return [name for name in names if name.lower().startswith(begun.lower())]
+
+
+def moment(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float:
+    """A click callback for a time in the past. None is the beginning of time."""
+    text = (text or "").strip()
+    if ago := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd])", text.lower()):
+        return time.time() - float(ago[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[ago[2]]
+    if not text or re.fullmatch(r"[0-9]{10}(?:\.[0-9]+)?", text):
+        return float(text or 0)
+    if re.fullmatch(r"[0-9]{1,2}:[0-9:]+", text):
+        text = f"{date.today()} {text.zfill(len(text) + (text[1] == ':'))}"
+    try:
+        seconds = datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter("write it as 30m, 2h, 1d, 14:30 or '2027-01-02 14:30'") from None
+    if seconds > time.time():
+        raise click.BadParameter(f"{text} is in the future")
+    return seconds
+
+
+since_option = click.option(
+    "--since",
+    callback=moment,
+    metavar="TIME",
+    help="Only from this time on: 30m, 2h, 1d, 14:30 or '2027-01-02 14:30'.",
+)

@@ -4,19 +4,22 @@ from itertools import groupby
 
 from evrouter.admin.protocol import Report
 from evrouter.cli.history import show_events
-from evrouter.cli.output import say
+from evrouter.cli.output import change_line, local_time, say, short
 from evrouter.routes.rewrite import ROUTER
-
-_VALUE_WIDTH = 300
 
 
 def show_explanation(report: Report) -> None:
     say(report["summary"].removesuffix(".") + ".", bold=True)
     for note in report.get("notes", ()):
         say(f"  {note}", fg="yellow")
+    for edit in report.get("edits", ()):
+        say("")
+        say(f"Edited by route {edit['route']} at {local_time(edit['time'])}", bold=True)
+        for change in edit["changes"]:
+            say(f"  {change_line(change)}")
     if report.get("history"):
         say("")
-        show_events(report["history"])
+        show_events([event | {"changes": []} for event in report["history"]])
     _show_routes(report)
     if changes := report["changes"]:
         _show_changes(changes)
@@ -44,7 +47,7 @@ def _show_changes(report: Report) -> None:
         report["changes"], lambda change: (change["where"], change["statement"])
     ):
         changes = list(group)
-        say(f"  {where}: {_short(statement)}", fg="cyan")
+        say(f"  {where}: {short(statement)}", fg="cyan")
         if where == ROUTER:
             changes = _summarise(changes, "dropped", {None})
             changes = _summarise(changes, "cleared", {"0", "0.0", "false"})
@@ -52,8 +55,7 @@ def _show_changes(report: Report) -> None:
             if change["skipped"]:
                 say(f"      skipped: {change['skipped']}", fg="yellow")
             else:
-                before, after = _short(change["before"]), _short(change["after"])
-                say(f"      {change['attribute']}: {before} -> {after}")
+                say(f"      {change_line(change)}")
 
 
 def _summarise(changes: list[Report], verb: str, values: set[str | None]) -> list[Report]:
@@ -73,12 +75,6 @@ def _show_test(title: str, test: Report) -> None:
         outcome, colour = "matches", "green"
     say(f"{title} ({test['where']}): {outcome}", fg=colour)
     for failing in test["failing"]:
-        say(f"  {_short(failing['clause'])}  is {_short(failing['value'])}")
+        say(f"  {short(failing['clause'])}  is {short(failing['value'])}")
         for name, value in failing["attributes"].items():
-            say(f"      {name} is not set" if value is None else f"      {name} = {_short(value)}")
-
-
-def _short(value: str | None) -> str:
-    if value is None:
-        return "(not set)"
-    return value if len(value) <= _VALUE_WIDTH else value[:_VALUE_WIDTH] + "..."
+            say(f"      {name} is not set" if value is None else f"      {name} = {short(value)}")

@@ -47,8 +47,8 @@ def jobs(
     Root and the condor account see every job, and other users see their own.
     """
     waiting = waiting or bool(reasons)
-    if waiting and (route or states or stuck):
-        raise click.UsageError("--route, --state and --stuck are for pairs, not for waiting jobs")
+    if waiting and (states or stuck):
+        raise click.UsageError("--state and --stuck are for pairs, not for waiting jobs")
     request = Request(
         "jobs", route=route, owner=owner, states=[*states, *reasons], waiting=waiting, stuck=stuck
     )
@@ -59,8 +59,17 @@ def jobs(
     elif waiting:
         now = time.time()
         print_table(
-            ("JOB", "OWNER", "REASON", "IDLE"),
-            ((r["job"], r["owner"], r["reason"], duration(now - r["idle_since"])) for r in rows),
+            ("JOB", "OWNER", "ROUTE", "REASON", "IDLE"),
+            (
+                (
+                    r["job"],
+                    r["owner"],
+                    r["route"] or None,
+                    r["reason"],
+                    duration(now - r["idle_since"]),
+                )
+                for r in rows
+            ),
         )
     else:
         print_table(

@@ -12,6 +12,7 @@ from evrouter.errors import EvrouterError
 _COMMANDS = {
     "run": "run",
     "check": "check",
+    "plan": "plan",
     "status": "status",
     "jobs": "jobs",
     "explain": "explain",
@@ -19,6 +20,7 @@ _COMMANDS = {
     "hook": "hook",
     "pause": "pause",
     "resume": "pause",
+    "undo": "undo",
     "convert": "convert",
 }
 _EPILOG = """\b

@@ -4,16 +4,20 @@ import json
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import click
 
 from evrouter.classad.ad import one_line
 
 _LONGEST_LINE = 4000
+_ATTRIBUTES_SHOWN, _VALUE_COLUMN = 8, 48
 # As click's `fg`, by the word that is shown.
 _COLOURS = {
     **dict.fromkeys(("open", "running", "up"), "green"),
-    **dict.fromkeys(("paused", "max_jobs", "max_idle_jobs", "router_max_jobs", "held"), "yellow"),
+    **dict.fromkeys(
+        ("paused", "max_jobs", "max_idle_jobs", "router_max_jobs", "held", "rolling_out"), "yellow"
+    ),
     **dict.fromkeys(("throttled", "deleted", "down"), "red"),
 }
 
@@ -60,3 +64,34 @@ def local_time(timestamp: float) -> str:
 
 def _echo(text: str) -> None:
     click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def short(value: str | None, width: int = 300) -> str:
+    """An attribute's value."""
+    if value is None:
+        return "(not set)"
+    return value if len(value) <= width else value[: width - 3] + "..."
+
+
+def change_line(change: Mapping[str, Any]) -> str:
+    return f"{change['attribute']}: {short(change['before'])} -> {short(change['after'])}"
+
+
+def print_change_counts(attributes: Sequence[Mapping[str, Any]]) -> None:
+    """The commonest changes, so that they fit a screen."""
+    rows: list[tuple[object, ...]] = []
+    for each in attributes[:_ATTRIBUTES_SHOWN]:
+        shown = each["changes"][: 3 if len(attributes) <= 4 else 1]
+        for n, change in enumerate(shown):
+            values = (short(change[when], _VALUE_COLUMN) for when in ("before", "after"))
+            rows.append(("" if n else each["attribute"], change["jobs"], change["sample"], *values))
+        if others := each["distinct"] - len(shown):
+            jobs = each["jobs"] - sum(change["jobs"] for change in shown)
+            rows.append(("", jobs, "", f"({counted(others, 'other change')})", ""))
+    print_table(("ATTRIBUTE", "JOBS", "SAMPLE", "BEFORE", "AFTER"), rows)
+    if more := attributes[_ATTRIBUTES_SHOWN:]:
+        say(f"Also changed: {short(', '.join(each['attribute'] for each in more))}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,6 +10,7 @@ from evrouter.admin.protocol import Report, Request
 from evrouter.cli.asking import ask
 from evrouter.cli.output import duration, json_option, local_time, print_json, print_table, say
 from evrouter.errors import EvrouterError
+from evrouter.routes.pauses import Pause
 
 
 @click.command()
@@ -60,6 +61,8 @@ def _show_summary(report: Report) -> None:
     say(f"{report['name']}: evrouter {report['version']}, up {uptime}, {doing}", bold=True)
     for problem in report["problems"]:
         say(f"Problem: {problem}", fg="red")
+    if report["all_paused"]:
+        say("All routes are paused, also those that are loaded later.", fg="yellow")
     if files := report["changed_files"]:
         say(f"Changed on disk, and not loaded: {', '.join(files)}", fg="yellow")
     if count := report["stuck"]["count"]:
@@ -68,7 +71,7 @@ def _show_summary(report: Report) -> None:
 
 def _show_tables(report: Report) -> None:
     tables: dict[str, list[tuple[object, ...]]] = {
-        "ROUTE STATE JOBS IDLE RUNNING HELD NOTE": list(map(_route_row, report["routes"])),
+        "ROUTE STATE JOBS IDLE RUNNING HELD WAITING NOTE": list(map(_route_row, report["routes"])),
         "WAITING JOBS OLDEST": [
             (each["reason"], each["jobs"], duration(each["oldest_seconds"]))
             for each in report["waiting"]
@@ -101,7 +104,12 @@ def _show_tables(report: Report) -> None:
 def _route_row(route: Report) -> tuple[object, ...]:
     notes = []
     if pause := route["paused"]:
-        notes.append(f"paused by {pause['by']} at {local_time(pause['since'])}")
+        notes.append(f"{Pause(**pause)} at {local_time(pause['since'])}")
+    if route["idle_edited_jobs"] or route["max_idle_edited_jobs"] is not None:
+        edited = _against(route["idle_edited_jobs"], route["max_idle_edited_jobs"])
+        notes.append(f"{edited} edited jobs are idle")
+    if route["max_jobs_per_minute"] is not None:
+        notes.append(f"at most {route['max_jobs_per_minute']:g} jobs a minute")
     if route["throttle"] is not None:
         notes.append(f"throttled to {route['throttle']:.0f} new jobs an interval")
     return (
@@ -111,6 +119,7 @@ def _route_row(route: Report) -> tuple[object, ...]:
         _against(route["idle_jobs"], route["max_idle_jobs"]),
         route["pairs"]["running"],
         route["pairs"]["held"],
+        route["waiting_jobs"],
         "; ".join(notes),
     )
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from evrouter.daemon.reloader import Reloader
@@ -14,6 +14,7 @@ from evrouter.engine.snapshots import RouterSnapshot, Snapshots
 from evrouter.lifecycle.pair import PairStatus
 from evrouter.lifecycle.states import Outcome
 from evrouter.routes.configuration import Configuration
+from evrouter.routes.limits import WAITING, Reason
 from evrouter.telemetry.metrics import Metrics
 from evrouter.workers.pool import Call
 from evrouter.workers.program import Fault
@@ -25,6 +26,9 @@ _GAUGES = {
     "route_limit": ("A route's limit; +Inf if none.", "route", "limit"),
     "route_throttled": ("1 while failures slow a route.", "route"),
     "route_paused": ("1 while a route is paused.", "route"),
+    "route_rollout_jobs_left": ("Jobs that `resume --first` still allows.", "route"),
+    "route_rollout_share": ("The share of jobs that `resume --percent` allows, or 1.", "route"),
+    "route_waiting_jobs": ("Idle jobs, by the first route that they wait for.", "route", "reason"),
     "waiting_jobs": ("Idle jobs that are not routed yet.", "reason"),
     "waiting_oldest_age_seconds": ("How long the oldest waiting job has been idle.", "reason"),
     "stuck_pairs": ("Jobs whose next step has made no progress for a while.",),
@@ -47,6 +51,8 @@ _GAUGES = {
     "generated_routes_stale": ("1 once that is over three intervals and a timeout.",),
     "build_info": ("Always 1.", "version", "htcondor", "router"),
 }
+_STARTED = "Copies that have gone from idle to running."
+_FOR_NO_ROUTE = (Reason.NO_ROUTE, Reason.UNCLAIMABLE, Reason.TAKEN_BACK)
 # A gauge's name, its value and the values of its labels.
 _Sample = tuple[str, float, *tuple[str, ...]]
 
@@ -63,14 +69,18 @@ class Gauges(Collector):
         self._reloader, self._generator = reloader, generator
         self._versions = (version("evrouter"), version("htcondor"))
 
-    def collect(self) -> Iterable[GaugeMetricFamily]:
+    def collect(self) -> Iterable[Metric]:
         families = {
             name: GaugeMetricFamily(f"evrouter_{name}", text, labels=labels)
             for name, (text, *labels) in _GAUGES.items()
         }
-        for name, value, *labels in self._samples(self._snapshots.of_router()):
+        router = self._snapshots.of_router()
+        for name, value, *labels in self._samples(router):
             families[name].add_metric(labels, value)
-        return families.values()
+        started = CounterMetricFamily("evrouter_copies_started", _STARTED, labels=["route"])
+        for route in router.table.routes:
+            started.add_metric([route.name], router.limits.usage(route.name).started)
+        return [*families.values(), started]
 
     def _samples(self, router: RouterSnapshot) -> Iterator[_Sample]:
         pairs = router.pairs.copy()
@@ -78,13 +88,23 @@ class Gauges(Collector):
             name, usage = route.name, router.limits.usage(route.name)
             for state in PairStatus:
                 yield "pairs", pairs.pop((name.lower(), state), 0), name, state.value
-            idle_limit = route.max_idle_jobs if route.max_idle_jobs >= 0 else math.inf
-            yield "route_usage", usage.jobs, name, "max_jobs"
-            yield "route_usage", usage.idle, name, "max_idle_jobs"
-            yield "route_limit", max(route.max_jobs, 0), name, "max_jobs"
-            yield "route_limit", idle_limit, name, "max_idle_jobs"
+            counts = (usage.jobs, usage.idle, usage.idle_edited)
+            for (kind, most), count in zip(route.limits.items(), counts, strict=True):
+                yield "route_usage", count, name, kind
+                yield "route_limit", math.inf if most is None else most, name, kind
             yield "route_throttled", usage.throttle.allowance is not None, name
-            yield "route_paused", name.lower() in router.limits.paused, name
+            pause = router.limits.paused.of(name)
+            yield "route_paused", pause is not None and pause.is_whole, name
+            yield "route_rollout_jobs_left", (pause and pause.first) or 0, name
+            yield "route_rollout_share", ((pause and pause.percent) or 100) / 100, name
+            for reason in WAITING:
+                if reason not in _FOR_NO_ROUTE:
+                    yield (
+                        "route_waiting_jobs",
+                        router.waiting_by_route[name, reason],
+                        name,
+                        reason.value,
+                    )
         for state in PairStatus:
             yield (
                 "pairs",

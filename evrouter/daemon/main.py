@@ -16,11 +16,10 @@ from evrouter.engine.dry_run import DryRun
 from evrouter.engine.parts import Parts
 from evrouter.errors import EvrouterError
 from evrouter.routes.configuration import Configuration
-from evrouter.schedd.worker import qmgmt
+from evrouter.schedd.worker.qmgmt import serve_as_daemon
 from evrouter.state.stored import Stored, with_kept_routes
 from evrouter.telemetry.log_setup import logging_to_stderr
 from evrouter.workers.spawner import Spawner
-from evrouter.workers.worker import serve
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def main(
     if not dry:
         take_lock(configuration.settings.lock_file, configuration.settings.name)
     with (
-        contextlib.closing(Spawner(_work)) as spawner,
+        contextlib.closing(Spawner(serve_as_daemon)) as spawner,
         logging_to_stderr(verbose=verbose, as_json=as_json),
     ):
         # Each running hook takes a few descriptors. Hooks themselves keep the usual limit.
@@ -44,11 +43,6 @@ def main(
             else _run(configuration, spawner, daemon_log)
         )
         asyncio.run(run)
-
-
-def _work() -> None:
-    qmgmt.use_daemons_credentials()
-    serve()
 
 
 async def _run(

@@ -22,6 +22,7 @@ from evrouter.daemon.master import DaemonLog
 from evrouter.daemon.reloader import Reloader
 from evrouter.daemon.route_generator import RouteGenerator
 from evrouter.engine.credentials import Credentials
+from evrouter.engine.in_place import InPlaceEdits
 from evrouter.engine.mailer import Mailer
 from evrouter.engine.orphans import Orphans
 from evrouter.engine.owners import Owners
@@ -65,7 +66,8 @@ class Service:
         self._hooks = HookRunner(spawner, parts.metrics)
         owners = Owners(parts, accounts, self._hooks)
         self._credentials = Credentials(parts, accounts, spawner)
-        performer = Performer(parts, owners, self._credentials)
+        self._in_place = InPlaceEdits(parts)
+        performer = Performer(parts, owners, self._credentials, self._in_place)
         mailer = Mailer(configuration, spawner)
         self._reconciler = Reconciler(parts, performer, UpdateHooks(parts, owners), mailer)
         self._orphans = Orphans(parts.pairs.orphans, parts.queues.destination)
@@ -128,13 +130,15 @@ class Service:
 
     async def _listen_for_commands(self) -> None:
         stored, config = self._stored, self._configuration.table.config
-        for route, pause in stored.paused.items():
-            log.info("route %s stays paused, by %s", route, pause.by)
+        for route, pause in stored.paused.by_name.items():
+            log.info("route %s stays %s", route, pause)
+        if stored.paused.of_all:
+            log.info("all routes stay %s", stored.paused.of_all)
         if not (stored.folder and stored.history):
             return log.error("%s; routing goes on", stored.problems()[0])
         self._cleanup.callback(stored.history.close)
         answers = Answers(
-            self._parts, self._snapshots, stored, self._about, self._reloader.changed_files
+            self._parts, self._snapshots, self._in_place, self._about, self._reloader.changed_files
         )
         server = Server(answers, admin_uids(config))
         self._cleanup.callback(server.close)

@@ -1,12 +1,13 @@
 """The jobs that count against each route's limits, and those that wait for room."""
 
+import asyncio
 import itertools
 import sys
 from collections import Counter, OrderedDict, defaultdict
 from typing import NamedTuple
 
 from evrouter.classad.clock import FOR_EVER
-from evrouter.classad.job import JobId, owner_of
+from evrouter.classad.job import JobId, Status, owner_of, status_of
 from evrouter.concurrency import FairQueue
 from evrouter.engine.timers import Timers
 from evrouter.engine.work_queue import WorkQueue
@@ -14,13 +15,17 @@ from evrouter.lifecycle.pair import COUNTS_AS_IDLE, Pair, PairStatus
 from evrouter.lifecycle.states import ROUTE_FAILURES, SUCCESSES, Outcome
 from evrouter.routes.configuration import Configuration, Context
 from evrouter.routes.limits import WAITING, Limits, Reason
+from evrouter.routes.pauses import Pause
 from evrouter.routes.plan import NO_MATCH, Match, choose
 from evrouter.routes.route import Route
+from evrouter.state.edit_journal import EditJournal
 
 # Of one owner's jobs that wait for a route: the highest JobPrio first, then the longest waiting.
 Rank = tuple[int, int, JobId]
 
 
+_NOT_STARTED = (PairStatus.SUBMITTING, PairStatus.IDLE)
+_STARTED = (PairStatus.RUNNING, PairStatus.FINISHING)
 _NO_OFFER = (JobId(0, 0), NO_MATCH)
 
 
@@ -35,13 +40,20 @@ class Waiting(NamedTuple):
     owner: str
     match: Match
     rank: Rank
+    route: str  # the first that it waits for, or empty
+    queued_on: tuple[str, ...]  # the routes that are offered it when they have room, in lower case
 
 
 class Capacity:
     def __init__(
-        self, configuration: Configuration, limits: Limits, work: WorkQueue, timers: Timers
+        self,
+        configuration: Configuration,
+        limits: Limits,
+        work: WorkQueue,
+        timers: Timers,
+        edits: EditJournal,
     ) -> None:
-        self._timers = timers
+        self._timers, self._edits = timers, edits
         self._configuration, self.limits, self._work = configuration, limits, work
         self.routed: dict[JobId, Routed] = {}
         self.counts: Counter[tuple[str, PairStatus]] = Counter()  # by lower-case route name
@@ -51,31 +63,41 @@ class Capacity:
         self._queues: defaultdict[str, FairQueue[Rank]] = defaultdict(FairQueue)
         self._may_have_room: OrderedDict[str, None] = OrderedDict()
         self._offer = _NO_OFFER
+        self.waiting_counts: Counter[tuple[str, Reason]] = Counter()  # by route
+        self._idle_edited: dict[JobId, tuple[str, ...]] = {}  # with the routes that count each
+        self._paying_off: set[str] = set()  # routes with a timer for MaxJobsPerMinute
+        self._charged: dict[JobId, Pause] = {}  # jobs under way that count as a route's first
 
     def choose(self, pair: Pair, found: Match, context: Context) -> Route | None:
         """A route with room. The caller must `count` the job on it before the next choice."""
-        job, (route, obstacle) = pair.id, choose(found, self.limits, context)
+        job, (route, obstacle) = pair.id, choose(pair.id, found, self.limits, context)
         before = self._stop_waiting(job)
         self._timers.wake(job, found.until if obstacle else FOR_EVER)
         if route and not obstacle:
-            self.limits.chosen += 1
-            self.limits.usage(route.name).throttle.routed += 1
+            self._take(job, route)
             return route
         reason = obstacle and obstacle.reason
         # Without a source constraint, most jobs in a queue are not meant for any route.
-        if reason in WAITING and (reason is not Reason.NO_ROUTE or context.table.source_constraint):
+        is_meant = context.table.source_constraint and job not in self._edits.jobs
+        if reason in WAITING and (reason is not Reason.NO_ROUTE or is_meant):
             ad = pair.either
             rank = (-found.priority, before.rank[1] if before else next(self._arrivals), job)
-            waiting = self.waiting[job] = Waiting(reason, sys.intern(owner_of(ad)), found, rank)
+            names = () if found.obstacle else found.routes
+            queues = tuple(sys.intern(n.lower()) for n in names if self.limits.paused.admit(n, job))
+            owner, first = sys.intern(owner_of(ad)), route.name if route else ""
+            self.waiting[job] = Waiting(reason, owner, found, rank, first, queues)
+            self.waiting_counts[first, reason] += 1
             since = ad.integer("EnteredCurrentStatus") or context.now
             self.idle_since[reason][job] = min(since, context.now)
-            for name in () if found.obstacle else found.routes:
-                self._queues[name.lower()].add(waiting.owner, rank)
+            for name in queues:
+                self._queues[name].add(owner, rank)
         return None
 
     def count(self, pair: Pair, route: str, status: PairStatus) -> None:
         old = self.routed.get(pair.id)
         if old is None or old[:2] != (route, status):
+            if old and old.status in _NOT_STARTED and status in _STARTED:
+                self.limits.usage(route).started += 1
             self.release(pair.id)
             self._stop_waiting(pair.id)
             self.routed[pair.id] = Routed(route, status, sys.intern(owner_of(pair.either)))
@@ -86,9 +108,31 @@ class Capacity:
             self._add(old.route, old.status, -1)
             if self._configuration.settings.max_jobs is not None:
                 self.reconsider()
-            elif self._queues.get(old.route.lower()):
-                self._may_have_room[old.route.lower()] = None
-                self._work.wake()
+            else:
+                self._reconsider(old.route)
+
+    def count_edited(self, pair: Pair, about_to: str | None = None) -> None:
+        """Count an idle job on the routes that have edited it, and on one that is about to."""
+        job, ad = pair.id, pair.original
+        if about_to or job in self._edits.jobs or job in self._idle_edited:
+            routes = self._edits.routes_of(job, ad) | ({about_to.lower()} if about_to else set())
+            before = self._idle_edited.pop(job, ())
+            now = tuple(map(sys.intern, routes)) if ad and status_of(ad) == Status.IDLE else ()
+            if now:
+                self._idle_edited[job] = now
+            for name in set(before).symmetric_difference(now):
+                self.limits.usage(name).idle_edited += 1 if name in now else -1
+                self._reconsider(name)
+
+    def settle(self, job: JobId, route: str, *, was_used: bool) -> None:
+        """A job that its route has left as it was counts neither for the rate nor as a first."""
+        pause = self._charged.pop(job, None)
+        if not was_used:
+            if pause and pause.first is not None:
+                pause.first += 1
+            usage = self.limits.usage(route)
+            usage.recent = max(usage.recent - 1, 0)
+            self._reconsider(route)
 
     def ended(self, route: str, outcome: Outcome) -> None:
         if self._configuration.table.route(route):
@@ -111,7 +155,9 @@ class Capacity:
     def forget_matches(self) -> None:
         """Call when the routes have changed. Each job must then be looked at again."""
         self._queues.clear()
-        self.waiting = {job: each._replace(match=NO_MATCH) for job, each in self.waiting.items()}
+        self.waiting = {
+            job: each._replace(match=NO_MATCH, queued_on=()) for job, each in self.waiting.items()
+        }
 
     def next_job(self) -> JobId | None:
         """A waiting job for which there is room. Routes take turns."""
@@ -133,6 +179,30 @@ class Capacity:
         is_current = job == pair.id and now < found.until.time and found.basis.fits(pair.either)
         return found if is_current and pair.original else None
 
+    def _take(self, job: JobId, route: Route) -> None:
+        if (pause := self.limits.paused.of(route.name)) and pause.first:
+            self._charged[job] = pause
+            if pause.first == 1:
+                self._work.sweep()  # so that waiting jobs get their new reason
+        self.limits.take(route)
+        if route.max_jobs_per_minute and route.name.lower() not in self._paying_off:
+            self._pay_off(route.name.lower(), 0)
+
+    def _pay_off(self, name: str, jobs: float) -> None:
+        route, usage = self._configuration.table.route(name), self.limits.usage(name)
+        rate = route and route.max_jobs_per_minute
+        usage.recent = max(usage.recent - jobs, 0) if rate else 0
+        self._paying_off.discard(name)
+        if rate and usage.recent:
+            self._paying_off.add(name)
+            asyncio.get_running_loop().call_later(1, self._pay_off, name, rate / 60)
+        self._reconsider(name)
+
+    def _reconsider(self, route: str) -> None:
+        if self._queues.get(route.lower()):
+            self._may_have_room[route.lower()] = None
+            self._work.wake()
+
     def _add(self, route: str, status: PairStatus, change: int) -> None:
         self.counts[route.lower(), status] += change
         self.limits.count(route, change, idle=status in COUNTS_AS_IDLE)
@@ -140,6 +210,7 @@ class Capacity:
     def _stop_waiting(self, job: JobId) -> Waiting | None:
         if old := self.waiting.pop(job, None):
             del self.idle_since[old.reason][job]
-            for name in () if old.match.obstacle else old.match.routes:
-                self._queues[name.lower()].remove(old.owner, old.rank)
+            self.waiting_counts[old.route, old.reason] -= 1
+            for name in old.queued_on:
+                self._queues[name].remove(old.owner, old.rank)
         return old

@@ -6,15 +6,17 @@ from functools import partial
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
 from evrouter.classad.job import JobId, owner_of
+from evrouter.classad.parsing import excerpt
 from evrouter.concurrency import Tasks
 from evrouter.config.hooks import HookType
 from evrouter.engine.parts import Parts
 from evrouter.lifecycle.pair import Pair, PairStatus, pair_status
 from evrouter.lifecycle.states import UNROUTED
 from evrouter.routes.configuration import Context
-from evrouter.routes.final_ad import Failure, difference
+from evrouter.routes.final_ad import Failure
+from evrouter.routes.language.interpreter import Change
 from evrouter.routes.plan import NO_MATCH, Match, match, prepare, why_not_candidate
-from evrouter.routes.rewrite import NOT_COPIED
+from evrouter.routes.rewrite import net_changes
 from evrouter.state.stored import Link
 
 
@@ -73,10 +75,14 @@ class DryRun:
 
 
 def preview(job: JobId, ad: Ad, route: str, in_place: bool, context: Context) -> tuple[str, str]:
-    result = prepare(job, ad, route, in_place, None, context)
+    changes: list[Change] = []
+    result = prepare(job, ad, route, in_place, None, context, changes)
     if isinstance(result, Failure):
         return "would fail", result.reason
-    detail = "changing " + ", ".join(sorted(difference(ad, result.routed).keys() - set(NOT_COPIED)))
+    detail = "changing " + ", ".join(
+        f"{name} from {excerpt(before or 'undefined')} to {excerpt(after or 'undefined')}"
+        for name, before, after, *_ in net_changes(changes)
+    )
     if hook := context.settings.hooks.of_job(ad, context.evaluator).hooks.get(HookType.TRANSLATE):
         detail = f"after {hook.setting} (not run), {detail}"
     return "would edit in place" if in_place else "would route", detail

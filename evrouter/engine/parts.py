@@ -37,7 +37,8 @@ class Parts:
         self.timers = Timers(work)
         self.workers = Workers(spawner, settings.max_workers, self.metrics)
         self.evaluations = Evaluations(configuration, self.workers, work, self.timers)
-        self.capacity = Capacity(configuration, Limits(paused=stored.paused), work, self.timers)
+        self.stored, limits = stored, Limits(paused=stored.paused)
+        self.capacity = Capacity(configuration, limits, work, self.timers, stored.edits)
         self.reporter = Reporter(configuration, stored.history, self.metrics)
         self.pairs = Pairs(settings.name, originals, copies, stored)
         self.hook_inputs = stored.hook_inputs
@@ -45,7 +46,7 @@ class Parts:
         self.queues = Queues(
             settings,
             self.pairs,
-            self.states,
+            (self.states, stored.edits.jobs),
             marker,
             self.workers,
             self.metrics,
@@ -60,6 +61,8 @@ class Parts:
         await self.pairs.link_all()
         async for link in paced(self.pairs.links()):
             adopt(link)
+        async for job in paced(list(self.stored.edits.jobs)):
+            self.capacity.count_edited(self.pairs.pair(job))
         for job in self.hook_inputs.owed:
             self.work.mark(job)
         self.look_at_all()

@@ -12,6 +12,7 @@ from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict
 from evrouter.classad.job import JobId, Status, owner_of, status_of
 from evrouter.config.hooks import Hook
 from evrouter.engine.credentials import Credentials
+from evrouter.engine.in_place import InPlaceEdits
 from evrouter.engine.owners import Owners
 from evrouter.engine.parts import Parts
 from evrouter.errors import CallError, EvrouterError
@@ -46,7 +47,10 @@ _a_few_attempts = tenacity.retry(
 
 
 class Performer:
-    def __init__(self, parts: Parts, owners: Owners, credentials: Credentials) -> None:
+    def __init__(
+        self, parts: Parts, owners: Owners, credentials: Credentials, in_place: InPlaceEdits
+    ) -> None:
+        self._in_place = in_place
         self._parts, self._owners, self._credentials = parts, owners, credentials
         self._source, self._destination = parts.queues.source, parts.queues.destination
 
@@ -73,13 +77,15 @@ class Performer:
             )
             return await self._owners.translate(step.hook, job, route, given)
         assert isinstance(job.state, Routing)
+        if (pause := self._parts.stored.paused.of(route.name)) and pause.first is not None:
+            await self._parts.stored.save_pauses(None)  # or a crash would let it take more jobs
         in_place, original = isinstance(step, steps.EditInPlace), job.pair.either
         task = partial(prepare, job.pair.id, original, route.name, in_place, job.state.translation)
         match await self._parts.evaluations.run(owner_of(original), task):
             case Failure(reason):
                 return Ending(Outcome.SUBMIT_FAILED, reason)
             case InPlace(_, edit):
-                return await self._edit_in_place(job, edit)
+                return await self._in_place.write(job, route, edit)
             case copy:
                 assert isinstance(step, steps.Submit)
                 return await self._submit(job, copy, step.claim)
@@ -94,17 +100,6 @@ class Performer:
             return None
         is_mirror = step.purpose is Purpose.MIRROR
         return steps.Committed(self._source.store.get(job.pair.id) if is_mirror else None)
-
-    async def _edit_in_place(self, job: Job, edit: Edit) -> Ending | None:
-        # It counts against MaxIdleJobs for a polling period: that is the stock router's brake.
-        until = job.now + job.settings.polling_period
-        if not edit.values:
-            return Ending(Outcome.UNCHANGED, not_before=until)
-        answer = await self._source.edit(edit)
-        if answer.verdict is Verdict.REFUSED:
-            return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {answer.refusal}")
-        is_done = answer.verdict is Verdict.DONE
-        return Ending(Outcome.EDITED, ", ".join(edit.values), until) if is_done else None
 
     async def _submit(self, job: Job, copy: Copy, claim: Edit | None) -> steps.Result:
         job_id, pairs = job.pair.id, self._parts.pairs

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from evrouter.classad import attributes as attr
@@ -70,14 +70,14 @@ class Queues:
         self,
         settings: Settings,
         pairs: Pairs,
-        routed: Collection[JobId],
+        originals: Sequence[Collection[JobId]],
         listener_for: Callable[[JobStore], Listener],
         workers: Workers,
         metrics: Metrics,
         *,
         read_only: bool,
     ) -> None:
-        """`routed` is the live collection of the originals that the router is busy with."""
+        """`originals` are live collections of the jobs to follow, whatever their status."""
 
         def mirror(schedd: ScheddSettings, selection: Selection, store: JobStore) -> QueueMirror:
             link = ScheddLink(schedd, workers, read_only=read_only)
@@ -91,10 +91,10 @@ class Queues:
         )
         if pairs.originals is pairs.copies:
             ours = f"{ours} || {copies}"
-            selection = Selection(ours, f"JobStatus == 1 || {ours}", (routed, *followed))
+            selection = Selection(ours, f"JobStatus == 1 || {ours}", (*originals, *followed))
             self.source = self.destination = mirror(settings.source, selection, pairs.originals)
         else:
-            selection = Selection(ours, f"JobStatus == 1 || {ours}", (routed,))
+            selection = Selection(ours, f"JobStatus == 1 || {ours}", originals)
             self.source = mirror(settings.source, selection, pairs.originals)
             selection = Selection(copies, copies, followed)
             self.destination = mirror(settings.destination, selection, pairs.copies)

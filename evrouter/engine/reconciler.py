@@ -18,7 +18,17 @@ from evrouter.lifecycle import steps
 from evrouter.lifecycle.apply import apply
 from evrouter.lifecycle.decide import decide
 from evrouter.lifecycle.pair import Job, Pair, pair_status
-from evrouter.lifecycle.states import DONE, UNROUTED, Adopted, Ended, State, Unrouted
+from evrouter.lifecycle.states import (
+    DONE,
+    UNROUTED,
+    UNUSED,
+    Adopted,
+    Editing,
+    Ended,
+    Routing,
+    State,
+    Unrouted,
+)
 from evrouter.routes.plan import NO_MATCH
 from evrouter.schedd.link import UnreachableError
 from evrouter.state.stored import Link
@@ -99,6 +109,8 @@ class Reconciler:
         found = self._capacity.known_match(pair, context.now)
         while True:
             job = Job(pair, self._states.get(pair.id, UNROUTED), context)
+            is_editing = isinstance(job.state, Editing)
+            self._capacity.count_edited(pair, job.state.route if is_editing else None)
             step: steps.Step | None = steps.Choose(found) if found else None
             step = step or evaluations.for_look(pair, partial(decide, pair, job.state), context)
             found = None
@@ -132,6 +144,11 @@ class Reconciler:
         if type(state) is type(job.state):
             return
         self._parts.reporter.changed(job, state, self._pairs.copy_of(job_id))
+        if isinstance(job.state, Routing) and not isinstance(state, Routing):
+            unused = isinstance(state, Unrouted) or (
+                isinstance(state, Ended) and state.ending.outcome in UNUSED
+            )
+            self._capacity.settle(job_id, job.state.route, was_used=not unused)
         if isinstance(state, Adopted):
             self._capacity.choose(job.pair, NO_MATCH, job.context)
         if isinstance(state, Ended) and not isinstance(job.state, Ended):

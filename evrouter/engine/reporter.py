@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Sequence
 
 from evrouter.classad.ad import one_line
+from evrouter.classad.edit import ValueChange
 from evrouter.classad.job import JobId, owner_of
 from evrouter.lifecycle.pair import Job, Pair
 from evrouter.lifecycle.states import (
@@ -25,7 +27,7 @@ log = logging.getLogger("evrouter.decisions")
 
 # The `route` label of pairs whose route is no longer in the configuration.
 DELETED_ROUTE = "(deleted)"
-_LONGEST_DETAIL = 4000
+_LONGEST_DETAIL, _MOST_CHANGES = 4000, 100
 
 
 class Reporter:
@@ -50,7 +52,8 @@ class Reporter:
                 self._count_routed(old)
             if outcome is not Outcome.UNCHANGED:
                 level = logging.WARNING if outcome in ROUTE_FAILURES else logging.INFO
-                self.note(pair, state.route, outcome.value, reason, level)
+                if outcome is not Outcome.EDITED:  # that is noted with its values
+                    self.note(pair, state.route, outcome.value, reason, level)
                 self._metrics.finished.labels(self._label(state), outcome.value).inc()
 
     def warn(self, job: Job, what: str, detail: str) -> None:
@@ -64,6 +67,7 @@ class Reporter:
         detail: str = "",
         level: int = logging.INFO,
         series: str | None = None,
+        changes: Sequence[ValueChange] = (),
     ) -> None:
         """The history has one entry, with a count, for a pair's notes of one `series`."""
         job, copy = str(pair.id), str(pair.copy_id) if pair.copy_id else None
@@ -83,6 +87,11 @@ class Reporter:
             entry = HistoryEntry(
                 time.time(), job, submitted, copy, route, owner, what, "\n".join(lines), series
             )
+            if changes:
+                shown = [
+                    [text and one_line(text) for text in each] for each in changes[:_MOST_CHANGES]
+                ]
+                entry = entry._replace(changes=shown)
             self._history.add(entry)
 
     def _count_routed(self, state: Routing) -> None:

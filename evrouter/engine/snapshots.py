@@ -34,6 +34,7 @@ class RouterSnapshot(NamedTuple):
     limits: Limits
     pairs: Counter[tuple[str, PairStatus]]  # by lower-case route name
     waiting: dict[Reason, tuple[int, float]]  # how many jobs, and the seconds of the oldest
+    waiting_by_route: Counter[tuple[str, Reason]]
     schedds: list[ScheddSnapshot]
     jobs_due: int
     backlog_seconds: float
@@ -62,6 +63,7 @@ class Snapshots:
                 reason: (len(jobs), max(now - min(jobs.values(), default=now), 0))
                 for reason, jobs in capacity.idle_since.items()
             },
+            +Counter(dict(capacity.waiting_counts)),
             [self._of_schedd(mirror) for mirror in parts.queues.mirrors],
             len(parts.work),
             parts.work.backlog_seconds,

@@ -35,6 +35,8 @@ FAILED_COPY = frozenset({Outcome.COPY_REMOVED, Outcome.REROUTED})
 # The job is tried again after these, with a cool-down.
 RETRIED = FAILED_COPY | {Outcome.TRANSLATE_FAILED, Outcome.SUBMIT_FAILED}
 ROUTE_FAILURES = RETRIED | {Outcome.FAILED}
+# The route has left the job as it was.
+UNUSED = frozenset({Outcome.UNCHANGED, Outcome.NOT_CLAIMED})
 
 
 class Ending(NamedTuple):

@@ -5,13 +5,15 @@ Reports are plain data, fit for JSON: bytes that are not UTF-8 are written as `\
 
 from typing import Any
 
-from evrouter.classad.ad import Ad, encode
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad, printable
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.job import JobId
-from evrouter.classad.parsing import canonical
+from evrouter.classad.parsing import canonical, excerpt
 from evrouter.classad.structure import clauses, references
 from evrouter.classad.value import TOO_COSTLY, WHY_TOO_COSTLY, Value
+from evrouter.config.settings import Settings
 from evrouter.routes.configuration import Context
 from evrouter.routes.final_ad import Failure, InPlace
 from evrouter.routes.limits import Limits
@@ -31,17 +33,24 @@ def explain_plan(job: JobId, ad: Ad, planned: Plan, limits: Limits, context: Con
     return {
         "job": str(job),
         "reason": reason,
-        "summary": _printable(f"Job {job} {verdict}"),
-        "not_candidate": _printable(not_candidate and not_candidate.text),
+        "summary": printable(f"Job {job} {verdict}"),
+        "not_candidate": printable(not_candidate and not_candidate.text),
         "source_constraint": _test(constraint, where, ad, evaluator) if constraint else None,
         "routes": [
-            {"name": _printable(route.name), "blocked": limits.why_closed(route, settings)}
+            {"name": printable(route.name), "blocked": _blocked(job, ad, route, limits, settings)}
             | _test(route.requirements, _where(route), ad, evaluator)
             for route in table.routes
         ],
-        "problems": [_printable(str(problem)) for problem in table.problems],
+        "problems": [printable(str(problem)) for problem in table.problems],
         "changes": planned.route and _changes(planned, planned.route, ad, evaluator),
     }
+
+
+def _blocked(job: JobId, ad: Ad, route: Route, limits: Limits, settings: Settings) -> str | None:
+    if route.edit_once and ad.is_defined(attr.EDITED_BY):
+        editor = excerpt(ad.string(attr.EDITED_BY) or "")
+        return f"it has EditOnce, and route {editor} has edited the job"
+    return limits.why_closed(job, route, settings)
 
 
 def _verdict(planned: Plan) -> tuple[str, str]:
@@ -58,13 +67,13 @@ def _verdict(planned: Plan) -> tuple[str, str]:
 def _changes(planned: Plan, route: Route, ad: Ad, evaluator: Evaluator) -> Report:
     """Each edit in order with the line that made it, up to the `error` if there is one."""
     return {
-        "route": _printable(route.name),
+        "route": printable(route.name),
         "in_place": evaluator.holds(route.edit_in_place, ad),
         "changes": [
-            {name: _printable(value) for name, value in change._asdict().items()}
+            {name: printable(value) for name, value in change._asdict().items()}
             for change in planned.changes
         ],
-        "error": _printable(planned.result.reason) if isinstance(planned.result, Failure) else None,
+        "error": printable(planned.result.reason) if isinstance(planned.result, Failure) else None,
     }
 
 
@@ -77,16 +86,15 @@ def _test(expression: Expression | None, where: str, ad: Ad, evaluator: Evaluato
     matches = expression is None or evaluator.holds(expression, ad)
     texts = clauses(expression.native) if expression and not matches else []
     parts = [Expression(text, long_form=False) for text in texts]
+    failing = [(part, value) for part in parts if not (value := evaluator.value(part, ad)).is_true]
+    timely = [part for part, _ in failing] or ([expression] if expression else [])
     return {
-        "where": _printable(where),
-        "requirements": _printable(expression.text) if expression else None,
+        "where": printable(where),
+        "requirements": printable(expression.text) if expression else None,
         "matches": matches,
-        "varies_with_time": expression is not None and evaluator.varies_with_time(expression, ad),
-        "failing": [
-            _clause(part, value, ad)
-            for part in parts
-            if not (value := evaluator.value(part, ad)).is_true
-        ],
+        # Waiting helps only if the clock has a say in every clause that fails.
+        "varies_with_time": bool(timely) and all(evaluator.varies_with_time(e, ad) for e in timely),
+        "failing": [_clause(part, value, ad) for part, value in failing],
     }
 
 
@@ -96,13 +104,9 @@ def _clause(clause: Expression, result: Value, ad: Ad) -> Report:
     for key in clause.attributes(ad):
         name, value = ad.entries.get(key, (spelling.get(key, key), None))
         if value is not None or key not in ("null", "currenttime"):
-            attributes[_printable(name)] = _printable(value)
+            attributes[printable(name)] = printable(value)
     return {
-        "clause": _printable((canonical(clause.text, long_form=False) or clause.text).strip()),
-        "value": f"error: {WHY_TOO_COSTLY}" if result is TOO_COSTLY else _printable(result.text),
+        "clause": printable((canonical(clause.text, long_form=False) or clause.text).strip()),
+        "value": f"error: {WHY_TOO_COSTLY}" if result is TOO_COSTLY else printable(result.text),
         "attributes": attributes,
     }
-
-
-def _printable(text: str | None) -> str | None:
-    return text and encode(text).decode(errors="backslashreplace")

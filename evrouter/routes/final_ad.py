@@ -40,6 +40,8 @@ _ORIGINALS_OWN = (
     attr.RERUNS,
     attr.RETRY_AFTER,
     attr.REASON,
+    attr.TAKEN_BACK_FROM,
+    attr.TAKEN_BACK_AT,
 )
 
 
@@ -119,6 +121,7 @@ def edited_job(
     values = difference(before, after)
     if translation:
         values = {name: value for name, value in values.items() if attr.user_may_set(name)}
+        values |= {attr.EDITED_BY: quote(route.name)} if route.edit_once else {}
     if fixed := [name for name in values if name.lower() in attr.IMMUTABLE]:
         raise EvrouterError(f"{fixed[0]} cannot be changed in place")
     edit = Edit(job, values, unchanged(original, *values), as_owner=translation is not None)
@@ -126,14 +129,16 @@ def edited_job(
 
 
 def difference(before: Ad, after: Ad) -> Values:
+    known = before.entries.get
     values: Values = {
-        name: value
-        for name, value in after.items()
-        if (old := before.get(name)) != value and (old is None or canonical(old) != value)
+        entry[0]: entry[1]
+        for key, entry in after.entries.items()
+        if (old := known(key)) is not entry
+        and (old is None or entry[1] not in (old[1], canonical(old[1])))
     }
     # A job cannot lose an attribute of its cluster: the schedd makes it undefined instead.
-    gone = (name for name, value in before.items() if name not in after and value != UNDEFINED)
-    return values | dict.fromkeys(gone)
+    gone = (before.entries[key] for key in sorted(before.entries.keys() - after.entries.keys()))
+    return values | {name: None for name, value in gone if value != UNDEFINED}
 
 
 def forged_owner(given: Ad, made: Ad) -> str | None:

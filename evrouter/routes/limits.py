@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from evrouter.classad.job import JobId
 from evrouter.config.settings import Settings
+from evrouter.routes.pauses import Pauses
 from evrouter.routes.route import Route
 
 # A throttle that has grown to this many times the tolerated failures is lifted.
@@ -56,6 +58,10 @@ class Reason(StrEnum):
     COOLING_DOWN = "cooling_down"
     UNCLAIMABLE = "unclaimable"
     SCHEDD_DOWN = "schedd_down"
+    MAX_IDLE_EDITED_JOBS = "max_idle_edited_jobs"
+    MAX_JOBS_PER_MINUTE = "max_jobs_per_minute"
+    OUTSIDE_SHARE = "outside_share"
+    TAKEN_BACK = "taken_back"
 
 
 # With these a job counts as waiting, and with the others it is not meant for this router.
@@ -63,16 +69,13 @@ class Reason(StrEnum):
 WAITING = tuple(Reason)[tuple(Reason).index(Reason.NO_ROUTE) :]
 
 
-@dataclass(frozen=True)
-class Pause:
-    by: str
-    since: int
-
-
 @dataclass
 class Usage:
     jobs: int = 0
     idle: int = 0
+    idle_edited: int = 0
+    recent: float = 0  # jobs that count against MaxJobsPerMinute; they are paid off with time
+    started: int = 0  # copies that have gone from idle to running
     throttle: Throttle = field(default_factory=Throttle)
 
 
@@ -81,7 +84,7 @@ class Limits:
     """Kept by lower-case route name, so that it outlasts a reload and a deleted route."""
 
     total: int = 0
-    paused: dict[str, Pause] = field(default_factory=dict)
+    paused: Pauses = field(default_factory=Pauses)
     routes: dict[str, Usage] = field(default_factory=dict)
     chosen: int = 0  # how many jobs have been given a route, for the round robin
     destination_is_down: bool = False  # of a second schedd
@@ -95,6 +98,15 @@ class Limits:
         usage.jobs += change
         usage.idle += change * idle
 
+    def take(self, route: Route) -> None:
+        """The route is given a job."""
+        usage, pause = self.usage(route.name), self.paused.of(route.name)
+        self.chosen += 1
+        usage.throttle.routed += 1
+        usage.recent += route.max_jobs_per_minute is not None
+        if pause and pause.first:
+            pause.first -= 1
+
     def copy(self) -> "Limits":
         usages = list(self.routes.items())
         routes = {name: replace(each, throttle=replace(each.throttle)) for name, each in usages}
@@ -102,7 +114,7 @@ class Limits:
 
     def blocker(self, route: Route, settings: Settings) -> Reason | None:
         usage = self.usage(route.name)
-        if route.name.lower() in self.paused:
+        if (pause := self.paused.of(route.name)) and pause.is_whole:
             return Reason.PAUSED
         if self.destination_is_down and not route.only_edits:
             return Reason.SCHEDD_DOWN
@@ -112,16 +124,34 @@ class Limits:
             return Reason.MAX_JOBS
         if 0 <= route.max_idle_jobs <= usage.idle:
             return Reason.MAX_IDLE_JOBS
+        if usage.idle_edited >= route.max_idle_edited_jobs:
+            return Reason.MAX_IDLE_EDITED_JOBS
+        # At most a second's worth at once, so that jobs are spread over the minute.
+        if (rate := route.max_jobs_per_minute) is not None and usage.recent >= rate / 60:
+            return Reason.MAX_JOBS_PER_MINUTE
         if settings.max_jobs is not None and self.total >= settings.max_jobs:
             return Reason.ROUTER_MAX_JOBS
         return None
 
-    def why_closed(self, route: Route, settings: Settings) -> str | None:
+    def blocker_for(self, job: JobId, route: Route, settings: Settings) -> Reason | None:
+        is_admitted = self.paused.admit(route.name, job)
+        return self.blocker(route, settings) if is_admitted else Reason.OUTSIDE_SHARE
+
+    def why_closed(self, job: JobId, route: Route, settings: Settings) -> str | None:
         """The blocker in words that follow "but"."""
-        usage = self.usage(route.name)
-        match self.blocker(route, settings):
-            case Reason.PAUSED:
-                return f"it is paused (by {self.paused[route.name.lower()].by})"
+        usage, pause = self.usage(route.name), self.paused.of(route.name)
+        match self.blocker_for(job, route, settings):
+            case Reason.PAUSED if pause and pause.first == 0:
+                return f"it has taken its first jobs, and is paused again (by {pause.by})"
+            case Reason.PAUSED if pause:
+                return f"it is paused (by {pause.by})"
+            case Reason.OUTSIDE_SHARE if pause:
+                return f"it takes {pause.percent:g}% of jobs (by {pause.by}), and not this one"
+            case Reason.MAX_IDLE_EDITED_JOBS:
+                most = route.max_idle_edited_jobs
+                return f"it is at MaxIdleEditedJobs ({usage.idle_edited} of {most})"
+            case Reason.MAX_JOBS_PER_MINUTE:
+                return f"it is at MaxJobsPerMinute ({route.max_jobs_per_minute:g})"
             case Reason.SCHEDD_DOWN:
                 return "the schedd that gets its copies cannot be reached"
             case Reason.THROTTLED:

@@ -25,6 +25,7 @@ from evrouter.routes.table import SOURCE_CONSTRAINT
 
 # Grid, scheduler, MPI, parallel and local: a schedd starts these even while they are claimed.
 _IGNORE_CLAIMS = frozenset({7, 8, 9, 11, 12})
+_EDITED_BY = attr.EDITED_BY.lower()
 MOST_DOUBLINGS = 6  # of a cool-down
 
 
@@ -57,6 +58,7 @@ class Plan(NamedTuple):
     obstacle: Obstacle | None
     result: Copy | InPlace | Failure | None  # None if there is no route
     changes: list[Change]
+    match: Match = NO_MATCH
 
 
 def plan(job: JobId, ad: Ad, limits: Limits, context: Context, taken: str | None = None) -> Plan:
@@ -64,14 +66,15 @@ def plan(job: JobId, ad: Ad, limits: Limits, context: Context, taken: str | None
 
     `taken` names the route that the job has already.
     """
-    route, obstacle = context.table.route(taken or ""), None
+    route, obstacle, found = context.table.route(taken or ""), None, NO_MATCH
     if taken is None:
-        route, obstacle = choose(match(ad, context), limits, context)
+        found = match(ad, context)
+        route, obstacle = choose(job, found, limits, context)
     if route is None:
-        return Plan(None, obstacle, None, [])
+        return Plan(None, obstacle, None, [], found)
     in_place, changes = context.evaluator.holds(route.edit_in_place, ad), list[Change]()
     result = prepare(job, ad, route.name, in_place, None, context, changes)
-    return Plan(route, obstacle, result, changes)
+    return Plan(route, obstacle, result, changes, found)
 
 
 def match(ad: Ad, context: Context) -> Match:
@@ -83,15 +86,27 @@ def match(ad: Ad, context: Context) -> Match:
     clock, constraint = Clock(ad, evaluator, now, settings.polling_period), table.source_constraint
     if constraint and not clock.test(constraint).is_true:
         return Match({}, _FAILS_CONSTRAINT, (), clock.until)
-    matching = []
+    matching, resting = [], None
     for route in table.routes:
+        if route.edit_once and ad.is_defined(attr.EDITED_BY):
+            continue
         verdict = clock.test(route.requirements) if route.requirements else None
         if verdict is TOO_COSTLY:
             break  # it may be the right route, so no later one may have the job
-        if verdict is None or verdict.is_true:
-            matching.append(route)
+        if verdict is not None and not verdict.is_true:
+            continue
+        if route.take_back_after and (until := _stays_home_until(ad, route, now)):
+            clock.not_after(until)
+            text = (
+                f"it was taken back from route {route.name}, and stays here for {until - now:.0f} s"
+            )
+            resting = Obstacle(Reason.TAKEN_BACK, text)
+            continue
+        matching.append(route)
+        if route.edit_once:
+            break  # the first rule wins, even if the job must wait for it
     if not matching:
-        return Match({}, _NO_ROUTE, (), clock.until)
+        return Match({}, resting or _NO_ROUTE, (), clock.until)
     routes = {route.name: evaluator.holds(route.edit_in_place, ad) for route in matching}
     if not settings.claim_any_universe and _ignores_claims(ad):
         routes = {name: in_place for name, in_place in routes.items() if in_place}
@@ -102,19 +117,20 @@ def match(ad: Ad, context: Context) -> Match:
         obstacle = Obstacle(Reason.COOLING_DOWN, f"{text}: {ad.string(attr.REASON)}")
         return Match(routes, obstacle, (), Until(retry_at))
     tests = [constraint, *(e for r in matching for e in (r.requirements, r.edit_in_place))]
-    basis = Fingerprint.of(ad, [name for test in tests if test for name in test.attributes(ad)])
+    names = [name for test in tests if test for name in test.attributes(ad)]
+    basis = Fingerprint.of(ad, [*names, _EDITED_BY])
     return Match(routes, None, failed_routes(ad), clock.until, basis, ad.integer("JobPrio") or 0)
 
 
-def choose(found: Match, limits: Limits, context: Context) -> Choice:
+def choose(job: JobId, found: Match, limits: Limits, context: Context) -> Choice:
     """The second stage. Of the routes with room, one on which the job has not failed is best."""
     settings, routes = context.settings, list(filter(None, map(context.table.route, found.routes)))
     if found.obstacle:
         return Choice(routes[0] if routes else None, found.obstacle)
-    blockers = [limits.blocker(route, settings) for route in routes]
+    blockers = [limits.blocker_for(job, route, settings) for route in routes]
     best = [route for route, blocker in zip(routes, blockers, strict=True) if not blocker]
     if not best and blockers[0]:
-        text = f"route {routes[0].name} matches, but {limits.why_closed(routes[0], settings)}"
+        text = f"route {routes[0].name} matches, but {limits.why_closed(job, routes[0], settings)}"
         return Choice(routes[0], Obstacle(blockers[0], text))
     for name in found.failed_on:
         best = [route for route in best if route.name.lower() != name.lower()] or best
@@ -175,6 +191,13 @@ def failed_routes(ad: Ad) -> list[str]:
 
 def _ignores_claims(ad: Ad) -> bool:
     return ad.integer("JobUniverse") in _IGNORE_CLAIMS or ad.is_true("WantParallelScheduling")
+
+
+def _stays_home_until(ad: Ad, route: Route, now: float) -> float | None:
+    """A job gets as long at home as its copy has had on the route."""
+    since, seconds = ad.integer(attr.TAKEN_BACK_AT) or 0, route.take_back_after or 0
+    is_from_here = (ad.string(attr.TAKEN_BACK_FROM) or "").lower() == route.name.lower()
+    return since + seconds if is_from_here and since <= now < since + seconds else None
 
 
 def _cools_down_until(ad: Ad, settings: Settings, now: float) -> float | None:

@@ -2,10 +2,12 @@
 
 import re
 
+from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, quote
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.job import JobId
+from evrouter.classad.parsing import is_same
 from evrouter.classad.value import TOO_COSTLY, WHY_TOO_COSTLY
 from evrouter.routes.language.interpreter import Change, Interpreter
 from evrouter.routes.language.statements import Statement, Transform, TransformError
@@ -70,6 +72,7 @@ _RESET = Statement("a copy starts as a new job", ROUTER)
 _UNIVERSE = Statement("the route's universe", ROUTER)
 _REMAP = Statement("a grid job's output remaps are applied at once", ROUTER)
 _MARK = Statement("a copy names its original and its route", ROUTER)
+_ONCE = Statement("no route with EditOnce edits the job again", ROUTER)
 _REMAPS = Expression("TransferOutputRemaps")
 _STREAMS = (Expression("Out"), Expression("Err"))
 
@@ -108,7 +111,24 @@ def routed_ad(
         interpreter.put(_MARK, "RoutedBy", quote(table.router_name))
         interpreter.put(_MARK, "RouteName", quote(route.name))
         interpreter.put(_MARK, "RoutedToJobId", None)
+    elif route.edit_once:
+        interpreter.put(_ONCE, attr.EDITED_BY, quote(route.name))
     return routed
+
+
+def net_changes(trace: list[Change]) -> list[Change]:
+    """One for each attribute that the site's lines leave changed, with the last of those lines."""
+    net: dict[str, Change] = {}
+    for change in trace:
+        if change.where != ROUTER or change.attribute in ("JobUniverse", "GridResource"):
+            first = net.get(key := change.attribute.lower())
+            net[key] = change._replace(before=first.before) if first else change
+    return [
+        each
+        for each in net.values()
+        if not is_same(each.before, each.after) or (each.before is None and each.after)
+        if not attr.is_secret(each.attribute)
+    ]
 
 
 def _applies(transform: Transform, ad: Ad, evaluator: Evaluator) -> bool:

@@ -1,10 +1,11 @@
 """One route: which jobs it takes, its limits and settings, and its edits."""
 
+import contextlib
 from dataclasses import dataclass, field
 
-from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.evaluator import Evaluator, constant
 from evrouter.classad.expression import Expression
-from evrouter.classad.parsing import ExpressionError, native_string
+from evrouter.classad.parsing import ExpressionError, excerpt, native_string
 from evrouter.classad.syntax import reveal
 from evrouter.config.macro_functions import as_integer, as_real
 from evrouter.config.table import ConfigTable
@@ -23,7 +24,16 @@ EXPRESSION_SETTINGS = (
     "SharedX509UserProxy",
     "UseSharedX509UserProxy",
 )
-SETTINGS = (*INTEGER_SETTINGS, *EXPRESSION_SETTINGS, "FailureRateThreshold", "GridResource")
+# The stock router takes these for variables, and ignores them.
+OWN_SETTINGS = ("EditOnce", "MaxIdleEditedJobs", "MaxJobsPerMinute", "TakeBackAfter")
+SETTINGS = (
+    *INTEGER_SETTINGS,
+    *EXPRESSION_SETTINGS,
+    *OWN_SETTINGS,
+    "FailureRateThreshold",
+    "GridResource",
+)
+NO_LIMIT = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +52,10 @@ class Route:
     use_shared_proxy: Expression | None = None
     shared_proxy: Expression | None = None
     send_idtokens: Expression | None = None
+    edit_once: bool = False
+    max_idle_edited_jobs: int = NO_LIMIT
+    max_jobs_per_minute: float | None = None
+    take_back_after: float | None = None
     transform: Transform = field(
         default=Transform("", "", (), None, None, ()), compare=False, repr=False
     )
@@ -49,6 +63,16 @@ class Route:
     @property
     def only_edits(self) -> bool:
         return self.edit_in_place is not None and self.edit_in_place.text.lower() == "true"
+
+    @property
+    def limits(self) -> dict[str, int | None]:
+        """By the `limit` label of metrics. None is no limit."""
+        limits = {
+            "max_jobs": max(self.max_jobs, 0),
+            "max_idle_jobs": self.max_idle_jobs,
+            "max_idle_edited_jobs": self.max_idle_edited_jobs,
+        }
+        return {name: most if 0 <= most < NO_LIMIT else None for name, most in limits.items()}
 
     def description(self) -> str:
         """The one-line ad that a translate hook gets."""
@@ -69,10 +93,13 @@ def read_settings(config: ConfigTable, transform: Transform) -> dict[str, str]:
 
 def build_route(config: ConfigTable, transform: Transform) -> Route:
     settings = read_settings(config, transform)
+    edit_once = bool(_own_setting(settings, "EditOnce", transform))
 
     def limit(name: str, default_name: str, default: int) -> int:
         own = as_integer(settings.get(name, ""))
-        return _configured_integer(config, default_name, default) if own is None else own
+        if own is not None:
+            return own
+        return NO_LIMIT if edit_once else _configured_integer(config, default_name, default)
 
     def expression(name: str) -> Expression | None:
         text = settings.get(name)
@@ -87,7 +114,8 @@ def build_route(config: ConfigTable, transform: Transform) -> Route:
     universe = transform.universe or as_integer(settings.get("TargetUniverse", "")) or GRID_UNIVERSE
     resource = settings.get("GridResource", "") if universe == GRID_UNIVERSE else ""
     threshold = as_real(settings.get("FailureRateThreshold", ""))
-    return Route(
+    most_edited = _own_setting(settings, "MaxIdleEditedJobs", transform)
+    route = Route(
         name=transform.name,
         requirements=transform.requirements,
         universe=universe,
@@ -102,8 +130,46 @@ def build_route(config: ConfigTable, transform: Transform) -> Route:
         use_shared_proxy=expression("UseSharedX509UserProxy"),
         shared_proxy=expression("SharedX509UserProxy"),
         send_idtokens=expression("SendIDTokens"),
+        edit_once=edit_once,
+        max_idle_edited_jobs=NO_LIMIT if most_edited is None else int(most_edited),
+        max_jobs_per_minute=_own_setting(settings, "MaxJobsPerMinute", transform),
+        take_back_after=_own_setting(settings, "TakeBackAfter", transform),
         transform=transform,
     )
+    if why := _contradiction(route):
+        raise TransformError(transform.where, why)
+    return route
+
+
+def _own_setting(settings: dict[str, str], name: str, transform: Transform) -> float | None:
+    """These guard jobs, so a route must not run with one that is not understood."""
+    if not (text := settings.get(name)):
+        return None
+    value, is_flag = None, name == "EditOnce"
+    with contextlib.suppress(ExpressionError):
+        value = constant(Expression(text))
+    if (
+        isinstance(value, int | float)
+        and isinstance(value, bool) == is_flag
+        and 0 <= value < NO_LIMIT
+    ):
+        return value
+    expected = "true or false" if is_flag else "a number that is not negative"
+    raise TransformError(transform.where, f"{name} must be {expected}, not {excerpt(text)}")
+
+
+def _contradiction(route: Route) -> str | None:
+    if route.edit_once and not route.only_edits:
+        return "EditOnce needs `EditJobInPlace = true`"
+    if route.max_idle_edited_jobs < NO_LIMIT and route.edit_in_place is None:
+        return "MaxIdleEditedJobs needs EditJobInPlace; MaxIdleJobs limits copies"
+    if route.take_back_after and route.only_edits:
+        return "TakeBackAfter is for copies, and this route edits jobs in place"
+    if route.take_back_after and route.universe == GRID_UNIVERSE:
+        return (
+            "TakeBackAfter could run a job twice: a grid job still looks idle after it has started"
+        )
+    return None
 
 
 def _configured_integer(config: ConfigTable, name: str, default: int) -> int:

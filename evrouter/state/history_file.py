@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from evrouter.errors import EvrouterError
 
-SCHEMA_VERSION = 1
 MOST_ENTRIES_OF_A_JOB = 500
 
-_SCHEMA = f"""
-BEGIN;
+# Each makes the next version of the schema.
+_MIGRATIONS = (
+    """
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, job TEXT NOT NULL, submitted INTEGER, copy TEXT,
     route TEXT NOT NULL, owner TEXT NOT NULL, what TEXT NOT NULL, detail TEXT NOT NULL,
@@ -23,9 +23,10 @@ CREATE TABLE entries (
 CREATE INDEX by_job ON entries (job);
 CREATE INDEX by_copy ON entries (copy) WHERE copy IS NOT NULL;
 CREATE UNIQUE INDEX by_series ON entries (job, series) WHERE series IS NOT NULL;
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
+""",
+    "ALTER TABLE entries ADD COLUMN changes TEXT;",
+)
+SCHEMA_VERSION = len(_MIGRATIONS)
 
 
 class HistoryEntry(NamedTuple):
@@ -40,20 +41,31 @@ class HistoryEntry(NamedTuple):
     series: str | None = None  # a job's entries of one series are counted in a single row
     times: int = 1
     last_time: float = 0
+    changes: list[list[str | None]] | None = None  # each attribute, before and after
+
+
+class Search(NamedTuple):
+    route: str | None
+    owner: str | None
+    since: float
+    limit: int
 
 
 _COLUMNS = "time, job, submitted, copy, route, owner, what, detail, series, count, last_time"
-_VALUES = ", ".join(f"json_extract(value, '$[{index}]')" for index in (*range(10), 0))
+_VALUES = ", ".join(f"json_extract(value, '$[{index}]')" for index in (*range(10), 0, 11))
 # One statement for a batch: after each, this thread must wait for a busy loop to yield the GIL.
 _INSERT = f"""
-INSERT INTO entries ({_COLUMNS}) SELECT {_VALUES} FROM json_each(?) WHERE true
+INSERT INTO entries ({_COLUMNS}, changes) SELECT {_VALUES} FROM json_each(?) WHERE true
 ON CONFLICT (job, series) WHERE series IS NOT NULL
 DO UPDATE SET count = count + 1, last_time = excluded.time, detail = excluded.detail
 """
 _SELECT = f"""
-SELECT json_group_array(json_array(id, {_COLUMNS})) FROM
-(SELECT * FROM entries WHERE job = ? ORDER BY id DESC LIMIT {MOST_ENTRIES_OF_A_JOB})
+SELECT json_group_array(json_array(id, {_COLUMNS}, json({{changes}}))) FROM
+(SELECT * FROM entries WHERE {{test}} ORDER BY id DESC LIMIT ?)
 """
+_SEARCH = (
+    "route = coalesce(?, route) COLLATE NOCASE AND owner = coalesce(?, owner) AND last_time >= ?"
+)
 _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size
 FROM pragma_page_count, pragma_freelist_count, pragma_page_size
@@ -72,12 +84,15 @@ class NewerSchemaError(EvrouterError):
 class HistoryFile:
     """Raises OSError, sqlite3.Error and NewerSchemaError."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self._changes = "changes"
+        if read_only:
+            self._changes = "changes" if _schema_version(path) > 1 else "NULL"
+            self._db = _read_only(path)
+            return
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
             version = _schema_version(path)
-            if version > SCHEMA_VERSION:
-                raise NewerSchemaError(f"its schema {version} is newer than this release knows")
             os.fchmod(descriptor, 0o600)
         finally:
             os.close(descriptor)
@@ -85,8 +100,10 @@ class HistoryFile:
         try:
             self._db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;"
-                "PRAGMA journal_size_limit = 4194304;" + ("" if version else _SCHEMA)
+                "PRAGMA journal_size_limit = 4194304;"
             )
+            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+                self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
         except sqlite3.Error:
             self._db.close()
             raise
@@ -100,8 +117,7 @@ class HistoryFile:
     def of_job(self, job: str) -> list[HistoryEntry]:
         """Oldest first. An entry made after its job had left gets the QDate of the one before."""
         entries, submitted = [], None
-        for _, *values in sorted(json.loads(self._db.execute(_SELECT, [job]).fetchone()[0])):
-            entry = HistoryEntry(*values)
+        for entry in self._select("job = ?", job, MOST_ENTRIES_OF_A_JOB):
             submitted = entry.submitted or submitted
             entries.append(entry._replace(submitted=submitted))
         return entries
@@ -114,8 +130,17 @@ class HistoryFile:
         dates = [entry.submitted for entry in entries if entry.copy == copy]
         return [entry for entry in entries if not dates or entry.submitted == dates[-1]]
 
+    def search(self, search: Search) -> list[HistoryEntry]:
+        """The latest entries that fit, oldest first."""
+        return self._select(_SEARCH, *search)
+
     def close(self) -> None:
         self._db.close()
+
+    def _select(self, test: str, *values: object) -> list[HistoryEntry]:
+        query = _SELECT.format(test=test, changes=self._changes)
+        rows = json.loads(self._db.execute(query, values).fetchone()[0])
+        return [HistoryEntry(*row[1:]) for row in sorted(rows, key=lambda row: row[0])]
 
 
 def is_damage(error: Exception) -> bool:
@@ -132,7 +157,14 @@ def set_aside(path: Path) -> None:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro", 1, uri=True)
+
+
 def _schema_version(path: Path) -> int:
     # Read-only, as closing any other connection would fold the write-ahead log into the file.
-    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 1, uri=True)) as db:
-        return int(db.execute("PRAGMA user_version").fetchone()[0])
+    with contextlib.closing(_read_only(path)) as db:
+        version = int(db.execute("PRAGMA user_version").fetchone()[0])
+    if version > SCHEMA_VERSION:
+        raise NewerSchemaError(f"its schema {version} is newer than this release knows")
+    return version

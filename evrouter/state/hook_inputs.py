@@ -5,28 +5,19 @@ A cleanup that is owed is on disk before its translate hook starts, so that no c
 
 import asyncio
 import contextlib
-import logging
-import os
 import sqlite3
 import zlib
 from collections.abc import Awaitable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evrouter.classad.job import JobId
-from evrouter.concurrency import Batcher, in_own_thread
 from evrouter.config.hooks import HookType
 from evrouter.errors import EvrouterError
-from evrouter.state.history_file import NewerSchemaError
-
-log = logging.getLogger(__name__)
+from evrouter.state.database import Database
 
 FILE_NAME = "hooks.sqlite"
-_VERSION = 1
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;
-PRAGMA journal_size_limit = 4194304;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS owed (
     job TEXT PRIMARY KEY, keyword TEXT, route TEXT, account TEXT, routing_id TEXT, input BLOB
 );
@@ -35,12 +26,9 @@ CREATE TABLE IF NOT EXISTS failed (
     UNIQUE (job, hook)
 );
 CREATE INDEX IF NOT EXISTS failed_by_owner ON failed (owner);
-PRAGMA user_version = {_VERSION};
 """
 _MOST_FAILED, _MOST_OF_AN_OWNER, _LARGEST_FAILED = 1000, 100, 256 << 10
 _PRUNE = "DELETE FROM failed WHERE rowid IN (SELECT rowid FROM failed {} LIMIT -1 OFFSET ?)"
-# A statement, and its values. Bytes are stored compressed.
-_Statement = tuple[str, tuple[object, ...]]
 
 
 class Owed(NamedTuple):
@@ -63,16 +51,15 @@ class HookInputs:
     """Without a usable file, what is owed is kept for as long as the process lives."""
 
     def __init__(self, path: Path | None) -> None:
-        self.owed: dict[JobId, Owed] = {}
-        self.problem: str | None = None
+        self._db = Database(FILE_NAME, "a crash could lose a cleanup hook")
+        query = "SELECT job, keyword, route, account, routing_id FROM owed"
+        rows = self._db.open(path, _SCHEMA, 1, query) if path else []
+        self.owed = {job: Owed(*owed) for text, *owed in rows if (job := JobId.parse(text))}
         self._unsaved: dict[JobId, bytes] = {}
-        self._statements: Batcher[_Statement, list[Any]] = Batcher(self._execute)
-        self._db: sqlite3.Connection | None = None
-        try:
-            if path:
-                self._open(path)
-        except (OSError, sqlite3.Error, NewerSchemaError) as error:
-            self._report(error)
+
+    @property
+    def problem(self) -> str | None:
+        return self._db.problem
 
     async def owe(self, job: JobId, owed: Owed, hook_input: bytes) -> None:
         self.owed[job], self._unsaved[job] = owed, hook_input
@@ -119,41 +106,7 @@ class HookInputs:
                 return FailedAttempt(owner, account, routing_id, zlib.decompress(data))
         return None
 
-    def _open(self, path: Path) -> None:
-        os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600))
-        db = sqlite3.connect(path, timeout=1, check_same_thread=False)
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
-            raise NewerSchemaError(f"its schema {version} is newer than this release knows")
-        db.executescript(_SCHEMA)
-        for text, *owed in db.execute("SELECT job, keyword, route, account, routing_id FROM owed"):
-            if job := JobId.parse(text):
-                self.owed[job] = Owed(*owed)
-        self._db = db
-
     def _run(self, statement: str, *values: object) -> Awaitable[list[Any]]:
-        return self._statements((statement, values))
-
-    async def _execute(self, statements: list[_Statement]) -> list[list[Any]]:
-        def transaction(db: sqlite3.Connection) -> list[list[Any]]:
-            with db:
-                return [db.execute(text, _stored(values)).fetchall() for text, values in statements]
-
-        if self._db is None:
-            raise sqlite3.OperationalError("there is no file")
-        try:
-            rows = await in_own_thread(partial(transaction, self._db))
-        except sqlite3.Error as error:
-            self._report(error)
-            raise
-        self.problem = None
-        return rows
-
-    def _report(self, error: Exception) -> None:
-        problem = f"{FILE_NAME} cannot be used ({error}), so a crash could lose a cleanup hook"
-        if self.problem is None:
-            log.warning("%s", problem)
-        self.problem = problem
-
-
-def _stored(values: tuple[object, ...]) -> list[object]:
-    return [zlib.compress(each, 1) if isinstance(each, bytes) else each for each in values]
+        """Bytes are stored compressed."""
+        stored = [zlib.compress(each, 1) if isinstance(each, bytes) else each for each in values]
+        return self._db.run((statement, *stored))

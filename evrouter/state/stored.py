@@ -1,4 +1,4 @@
-"""All that the daemon keeps in its state folder. Routing goes on without any of it."""
+"""All that the daemon keeps in its state folder. Only edits in place depend on it."""
 
 import asyncio
 import os
@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from evrouter.classad.job import JobId
+from evrouter.concurrency import Batcher
 from evrouter.config.routes_command import SETTING as ROUTES_COMMAND
 from evrouter.config.routes_command import with_generated_routes
 from evrouter.config.state_dir import found_state_dir
 from evrouter.config.table import ConfigTable
 from evrouter.routes.configuration import Configuration
-from evrouter.routes.limits import Pause
-from evrouter.state import hook_inputs
+from evrouter.routes.pauses import Pause, Pauses
+from evrouter.state import edit_journal, hook_inputs
+from evrouter.state.edit_journal import EditJournal
 from evrouter.state.folder import StateFile, StateFolder, StateFolderError, Versioned
 from evrouter.state.history import FILE_NAME, History
 from evrouter.state.hook_inputs import HookInputs
@@ -36,6 +38,8 @@ class Link(msgspec.Struct, array_like=True, gc=False):
 
 class _Pauses(Versioned):
     paused: dict[str, Pause]
+    all: Pause | None = None
+    resumed: set[str] = msgspec.field(default_factory=set)
 
 
 class _Copies(Versioned):
@@ -76,7 +80,9 @@ class Stored:
     def __init__(self, configuration: Configuration, *, read_only: bool) -> None:
         """With `read_only`, nothing is created, locked or written, and there is no history."""
         self._router = configuration.settings.name
-        self.paused: dict[str, Pause] = {}  # by lower-case route name
+        self.paused = Pauses()
+        # Gives why that failed, if it did.
+        self.save_pauses: Batcher[None, str | None] = Batcher(self._save_pauses)
         self.links: list[Link] = []  # as an earlier process left them
         self.folder: StateFolder | None = None
         self.history: History | None = None
@@ -88,16 +94,16 @@ class Stored:
         except StateFolderError as error:
             self._problem = f"{error}, so there is no history and no command gets an answer"
         self.hook_inputs = HookInputs(self.folder and self.folder.file(hook_inputs.FILE_NAME))
+        self.edits = EditJournal(self.folder and self.folder.file(edit_journal.FILE_NAME))
 
     def problems(self) -> list[str]:
-        parts: list[Any] = [*(self._files or ()), self.history, self.hook_inputs]
+        parts: list[Any] = [*(self._files or ()), self.history, self.hook_inputs, self.edits]
         return list(filter(None, [self._problem, *(part.problem for part in parts if part)]))
 
-    async def save_pauses(self) -> str | None:
-        """Returns why that failed, if it did."""
-        return (
-            await self._files.pauses.save(_Pauses(1, self.paused)) if self._files else self._problem
-        )
+    async def _save_pauses(self, callers: list[None]) -> list[str | None]:
+        content = _Pauses(1, self.paused.by_name, self.paused.of_all, self.paused.resumed)
+        problem = await self._files.pauses.save(content) if self._files else self._problem
+        return [problem] * len(callers)
 
     async def save_links(self, links: list[Link]) -> str | None:
         return (
@@ -128,7 +134,8 @@ class Stored:
         pauses = StateFile(folder, "pauses.json", _Pauses, 1, 0o644)
         copies = StateFile(folder, "copies.json", _Copies, 1, 0o600)
         if content := pauses.load("no route was paused at the start"):
-            self.paused = {route.lower(): pause for route, pause in content.paused.items()}
+            by_name = {route.lower(): pause for route, pause in content.paused.items()}
+            self.paused = Pauses(by_name, content.all, content.resumed)
         if not read_only:
             folder.lock()
             self.folder = folder

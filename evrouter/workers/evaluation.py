@@ -9,7 +9,7 @@ import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from evrouter.classad import library
 from evrouter.classad.evaluator import Evaluator
@@ -19,6 +19,7 @@ from evrouter.errors import EvrouterError
 from evrouter.routes.configuration import Context
 from evrouter.routes.table import RouteTable
 
+Result = TypeVar("Result")
 Task = Callable[[Context], Any]
 
 # All in seconds of CPU. A worker that goes past its limit is ended.
@@ -61,6 +62,40 @@ class Guard:
         _, status, usage = os.wait4(pid, 0)
         self._left -= _FOR_ONE_AD if status else max(usage.ru_utime + usage.ru_stime - _FREE, 0)
         return TOO_COSTLY if status else Value(*marshal.loads(data))
+
+
+def start_apart(work: Callable[[Callable[[], Evaluator]], Result]) -> Callable[[], Result]:
+    """For a command that works on many ads. Call what it returns to wait for the result.
+
+    `work` asks for an evaluator before each ad. It runs in a fork, at full speed. If an ad takes
+    too long there, all of it is done again here, with a guard on each expression.
+    """
+    evaluator, (read_end, write_end) = Evaluator(_evaluate), os.pipe()
+
+    def quick() -> Evaluator:
+        _limit_time(_FOR_ONE_AD)
+        return evaluator
+
+    if (pid := os.fork()) == 0:
+        try:
+            _limit_memory()
+            with open(write_end, "wb") as pipe:
+                result = work(quick)
+                _limit_time(0)
+                pickle.dump(result, pipe)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(write_end)
+
+    def wait() -> Result:
+        with open(read_end, "rb") as pipe:
+            data = pipe.read()
+        if os.waitpid(pid, 0)[1]:
+            return work(lambda: Evaluator(Guard()))
+        return cast(Result, pickle.loads(data))
+
+    return wait
 
 
 def run_tasks(tasks: list[Task], guarded: bool, configuration: bytes | None) -> bytes:

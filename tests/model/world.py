@@ -175,7 +175,7 @@ class Router:
             )
             result = None
             if isinstance(step, steps.Choose) and not step.match.obstacle:
-                result = steps.RouteChosen(choose(step.match, Limits(), context).route.name, 0)
+                result = steps.RouteChosen(choose(JOB, step.match, Limits(), context).route.name, 0)
             elif isinstance(step, steps.Action):
                 result = yield from self._perform(step, pair, context)
                 if self.loses_answer and isinstance(

@@ -22,6 +22,7 @@ from evrouter.classad.ad import Ad, decode, encode, one_line
 from evrouter.classad.job import JobId
 from evrouter.config.table import SUBSYSTEM
 from evrouter.errors import CallError, DeniedError, EvrouterError
+from evrouter.workers.worker import serve
 
 SERIES = ("23.10", "24.0", "25.0", "25.14")
 
@@ -122,6 +123,12 @@ def use_daemons_credentials() -> None:
         param = htcondor2.param
         folder = param.get("SEC_TOKEN_DIRECTORY") or param.get("SEC_TOKEN_SYSTEM_DIRECTORY", "")
         param["SEC_TOKEN_DIRECTORY"] = folder
+
+
+def serve_as_daemon() -> None:
+    """The life of a worker."""
+    use_daemons_credentials()
+    serve()
 
 
 class Transaction:

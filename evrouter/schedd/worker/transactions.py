@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import htcondor2
 
-from evrouter.classad.ad import UNDEFINED, quote
+from evrouter.classad.ad import quote
 from evrouter.classad.attributes import ROUTED_TO
 from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict, flush
 from evrouter.classad.job import JobId
-from evrouter.classad.parsing import canonical
+from evrouter.classad.parsing import is_same
 from evrouter.errors import CallError, NotConnectedError
 from evrouter.schedd.worker.clusters import Cluster, in_cluster_order
 from evrouter.schedd.worker.qmgmt import NoSuchJobError, RefusedError, Transaction
@@ -124,19 +124,13 @@ def _check(transaction: Transaction, edit: Edit) -> Answer:
     try:
         # One read at least, as a write to a job that has left would fail the whole transaction.
         for name, expected in (edit.expect or {"ProcId": str(edit.job.proc)}).items():
-            found = transaction.get(edit.job, name)
-            if found != expected and _printed(found) != _printed(expected):
+            if not is_same(transaction.get(edit.job, name), expected):
                 # The change may be one that the schedd has yet to write to its log.
                 transaction.set(edit.job, flush(edit.job).values)
                 return Answer(Verdict.CONFLICT)
     except NoSuchJobError:
         return Answer(Verdict.NO_SUCH_JOB)
     return _DONE
-
-
-def _printed(value: str | None) -> str:
-    """A schedd logs a value as it was typed, but tells it as HTCondor prints it."""
-    return (value and canonical(value)) or UNDEFINED
 
 
 def _write_copies(transaction: Transaction, copies: Iterator[NewCopy]) -> list[Answer]:

@@ -1,0 +1,132 @@
+"""The values that edits in place have replaced, for as long as each job is in the queue."""
+
+import contextlib
+import itertools
+import json
+import sqlite3
+import sys
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from evrouter.classad.ad import Ad
+from evrouter.classad.job import JobId
+from evrouter.concurrency import Batcher, shared
+from evrouter.errors import EvrouterError
+from evrouter.lifecycle.undo import PastEdit, shortened
+from evrouter.state.database import Database
+
+FILE_NAME = "edits.sqlite"
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS edits (
+    number INTEGER PRIMARY KEY, job TEXT NOT NULL, submitted INTEGER, route TEXT NOT NULL,
+    version INTEGER NOT NULL, time REAL NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL
+);
+"""
+# One statement for a batch: after each, the thread must wait for a busy loop to yield the GIL.
+_VALUES = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(8))
+_INSERT = f"""INSERT INTO edits (job, submitted, number, route, version, time, before, after)
+SELECT {_VALUES} FROM json_each(?)"""
+_SELECT = """
+SELECT json_group_array(json_array(job, number, route, version, time, json(before), json(after)))
+FROM edits WHERE number IN (SELECT value FROM json_each(?))
+"""
+_DELETE = "DELETE FROM edits WHERE number IN (SELECT value FROM json_each(?))"
+# A route's edits of one job are merged down to half of this.
+_MOST_OF_A_ROUTE = 40
+
+
+class Known(NamedTuple):
+    """What is kept in memory of one edit."""
+
+    number: int
+    route: str  # in lower case
+    submitted: int | None  # the job's QDate, which tells it from a later job with its id
+
+
+class EditJournal:
+    def __init__(self, path: Path | None) -> None:
+        self._db = Database(FILE_NAME, "no job is edited in place")
+        query = "SELECT job, number, route, submitted FROM edits ORDER BY number"
+        rows = self._db.open(path, _SCHEMA, 1, query) if path else []
+        self.jobs: dict[JobId, tuple[Known, ...]] = {}  # each job's edits, oldest first
+        for text, number, route, submitted in rows:
+            if job := JobId.parse(text):
+                self._remember(job, number, route, submitted)
+        self._numbers = itertools.count(rows[-1][1] + 1 if rows else 1)
+        self._inserts: Batcher[object, None] = shared(self._insert)
+        self._deletes: Batcher[int, None] = shared(self._delete)
+
+    @property
+    def problem(self) -> str | None:
+        return self._db.problem
+
+    def next_number(self) -> int:
+        return next(self._numbers)
+
+    def routes_of(self, job: JobId, ad: Ad | None) -> set[str]:
+        """Those that have edited the job. It forgets a job that has left the queue."""
+        known = self.jobs.get(job, ())
+        if known and (ad is None or ad.integer("QDate") != known[0].submitted):
+            self.drop(job, [each.number for each in known])
+            return set()
+        return {each.route for each in known}
+
+    async def add(self, job: JobId, submitted: int | None, edit: PastEdit) -> None:
+        """Returns once it is on disk. Raises EvrouterError."""
+        try:
+            if len(self._numbers_of(job, edit.route)) >= _MOST_OF_A_ROUTE:
+                await self._shorten(job, submitted, edit.route)
+            await self._inserts((str(job), submitted, *edit))
+        except sqlite3.Error as error:
+            raise EvrouterError(f"the old values cannot be kept in {FILE_NAME}: {error}") from None
+        self._remember(job, edit.number, edit.route, submitted)
+
+    def drop(self, job: JobId, numbers: Collection[int]) -> None:
+        """The disk follows. An entry that a crash leaves there does no harm."""
+        self._forget(job, numbers)
+        for number in numbers:
+            self._deletes(number)
+
+    async def read(
+        self, jobs: Iterable[JobId], route: str | None = None
+    ) -> dict[JobId, list[PastEdit]]:
+        """Oldest first. Raises EvrouterError."""
+        numbers = [number for job in jobs for number in self._numbers_of(job, route)]
+        try:
+            rows = (await self._db.run((_SELECT, json.dumps(numbers))))[0][0] if numbers else "[]"
+        except sqlite3.Error as error:
+            raise EvrouterError(f"{FILE_NAME} cannot be read: {error}") from None
+        found: dict[JobId, list[PastEdit]] = {}
+        for text, *edit in sorted(json.loads(rows), key=lambda row: row[1]):
+            if job := JobId.parse(text):
+                found.setdefault(job, []).append(PastEdit(*edit))
+        return found
+
+    def _numbers_of(self, job: JobId, route: str | None) -> list[int]:
+        known = self.jobs.get(job, ())
+        return [each.number for each in known if route is None or each.route == route.lower()]
+
+    def _remember(self, job: JobId, number: int, route: str, submitted: int | None) -> None:
+        self.jobs[job] = (
+            *self.jobs.get(job, ()),
+            Known(number, sys.intern(route.lower()), submitted),
+        )
+
+    def _forget(self, job: JobId, numbers: Collection[int]) -> None:
+        if rest := tuple(each for each in self.jobs.pop(job, ()) if each.number not in numbers):
+            self.jobs[job] = rest
+
+    async def _shorten(self, job: JobId, submitted: int | None, route: str) -> None:
+        edits = (await self.read([job], route)).get(job, [])
+        kept, numbers = shortened(edits, _MOST_OF_A_ROUTE // 2), {edit.number for edit in edits}
+        rows = [(str(job), submitted, *edit) for edit in kept]
+        await self._db.run((_DELETE, json.dumps([*numbers])), (_INSERT, json.dumps(rows)))
+        self._forget(job, numbers - {edit.number for edit in kept})
+
+    async def _insert(self, rows: list[object]) -> None:
+        await self._db.run((_INSERT, json.dumps(rows)))
+
+    async def _delete(self, numbers: list[int]) -> None:
+        with contextlib.suppress(sqlite3.Error):
+            await self._db.run((_DELETE, json.dumps(numbers)))
