@@ -8,6 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+import evrouter.classad.host_pcre2  # noqa: F401 (before any test imports the bindings)
 from tests.harness import Pool, Router, find_condor, find_condor23
 from tests.harness.accounts import is_root
 from tests.harness.programs import find_prometheus

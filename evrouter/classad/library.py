@@ -5,7 +5,10 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from evrouter.classad import syntax
+from evrouter.classad import (
+    host_pcre2,  # noqa: F401 (it must be loaded before the bindings)
+    syntax,
+)
 from evrouter.classad.ad import decode, unquote
 from evrouter.classad.value import ERROR, Value, value_of_literal
 

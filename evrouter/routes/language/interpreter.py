@@ -7,6 +7,7 @@ from evrouter.classad.ad import Ad, unquote
 from evrouter.classad.cache import BoundedCache
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
+from evrouter.classad.host_pcre2 import PatternError
 from evrouter.classad.parsing import ExpressionError, canonical, excerpt, survives_long_form
 from evrouter.classad.structure import without_trailing_text
 from evrouter.classad.syntax import ATTRIBUTE_NAME, is_protected, protect, to_native
@@ -16,7 +17,7 @@ from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import MacroError
 from evrouter.routes.language import conditions
-from evrouter.routes.language.name_pattern import PatternError, substitute
+from evrouter.routes.language.name_pattern import substitute
 from evrouter.routes.language.statements import (
     Assign,
     Command,

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterable
 
-import pcre2
-
+from evrouter.classad import host_pcre2
 from evrouter.classad.ad import decode, encode
 from evrouter.classad.cache import BoundedCache
+from evrouter.classad.host_pcre2 import PatternError
 
 _GROUP_REFERENCE = re.compile(r"\\([0-9])")
-
-
-class PatternError(ValueError):
-    """PCRE2 does not accept the pattern, or gave up on a match."""
+# HTCondor's bit for the flag g is the one that PCRE2 reads as "anchored".
+_OPTIONS = {"g": host_pcre2.ANCHORED, "m": host_pcre2.MULTILINE, "U": host_pcre2.UNGREEDY}
 
 
 class NamePattern:
@@ -20,13 +18,8 @@ class NamePattern:
 
     def __init__(self, pattern: str, flags: str) -> None:
         self._arguments = (pattern, flags)
-        source = ("(?U)" if "U" in flags else "") + pattern
-        try:
-            compiled = pcre2.compile(encode(source), pcre2.I, jit=False)
-        except (pcre2.PatternError, pcre2.LibraryError) as error:
-            raise PatternError(f"not a valid regular expression: {error}") from None
-        # HTCondor's bit for the flag g is the one that PCRE2 reads as "anchored".
-        self._find = compiled.match if "g" in flags else compiled.search
+        options = sum(bit for flag, bit in _OPTIONS.items() if flag in flags)
+        self._pattern = host_pcre2.Pattern(encode(pattern), host_pcre2.CASELESS | options)
         self._groups: BoundedCache[str, tuple[str, ...]] = BoundedCache(2 << 20)
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
@@ -46,13 +39,9 @@ class NamePattern:
 
     def _match(self, name: str) -> tuple[str, ...]:
         try:
-            match = self._find(encode(name))
-        except pcre2.LibraryError as error:
+            return tuple(map(decode, self._pattern.groups(encode(name))))
+        except PatternError as error:
             raise PatternError(f"the regular expression gave up on {name}: {error}") from None
-        groups = [match[0], *match.groups()] if match else []
-        while groups and groups[-1] is None:
-            groups.pop()
-        return tuple(decode(group or b"") for group in groups)
 
 
 def substitute(template: str, groups: tuple[str, ...]) -> str:

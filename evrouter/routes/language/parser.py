@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evrouter.classad.expression import Expression
+from evrouter.classad.host_pcre2 import PatternError
 from evrouter.classad.parsing import ExpressionError
-from evrouter.routes.language.name_pattern import NamePattern, PatternError
+from evrouter.routes.language.name_pattern import NamePattern
 from evrouter.routes.language.statements import (
     Assign,
     Branch,
