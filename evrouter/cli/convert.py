@@ -2,15 +2,22 @@
 
 import shlex
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
-from evrouter.classad.ad import decode, encode, one_line
-from evrouter.config.load import load_config
+from evrouter.classad import library
+from evrouter.classad.ad import Ad, decode, encode, one_line
+from evrouter.classad.job import id_of
+from evrouter.cli.explain_ad import read_ad
+from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.old_syntax.convert import convert as converted
+from evrouter.routes.old_syntax.differences import SAMPLES, Comparison
+from evrouter.workers.evaluation import Guard
 
 _FILE = "JOB_ROUTER_ENTRIES_FILE"
 _COMMAND = "JOB_ROUTER_ENTRIES_CMD"
@@ -18,20 +25,63 @@ _COMMAND_TIMEOUT = 120
 
 
 @click.command()
+@click.option(
+    "--ads",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Also compare these jobs, as saved from condor_q -long or -json.",
+)
+@click.option(
+    "--accept-differences", is_flag=True, help="Print the result even if it changes jobs."
+)
 @click.pass_obj
-def convert(local_name: str | None) -> None:
+def convert(local_name: str | None, ads: BinaryIO | None, accept_differences: bool) -> None:
     """Print today's syntax for routes in the old, bracketed one.
 
     That is [ name = value; ... ], in transforms too.
     Reads JOB_ROUTER_ENTRIES (also _FILE, and _CMD, which it runs), JOB_ROUTER_DEFAULTS,
     JOB_ROUTER_ROUTE_<name> and JOB_TRANSFORM_<name>. Put the output after the present
     configuration: it replaces the old definitions. No file is changed.
+
+    Sample jobs are routed before and after. If an ad differs, it says how, prints no
+    configuration, and exits with 1.
     """
     config = load_config(local_name)
-    if text := converted(config, _fetch(config)):
-        click.echo(encode(text), nl=False)
-    else:
-        click.echo("No route or transform is in the bracketed syntax.", err=True)
+    activate_bindings(config=config)
+    conversion = converted(config, _fetch(config))
+    if not conversion.text:
+        _tell("No route or transform is in the bracketed syntax.")
+        return
+    jobs = [read_ad(ads)] if ads else []
+    differences = [*conversion.losses, *_differences(Comparison(conversion), jobs)]
+    for text in conversion.notes:
+        _tell(f"note: {text}")
+    for text in differences:
+        _tell(f"difference: {text}")
+    if not differences:
+        _tell(f"No difference for {len(SAMPLES) + len(jobs)} sample jobs.")
+    elif not accept_differences:
+        raise ConfigError(
+            "the converted routes would not mean the same; "
+            "to print them and mend them by hand, add --accept-differences"
+        )
+    click.echo(encode(conversion.text), nl=False)
+
+
+def _differences(comparison: Comparison, jobs: Sequence[Ad]) -> list[str]:
+    """Each one once, with the first job that shows it."""
+    first: dict[str, str] = {}
+    for label, job in SAMPLES.items():
+        for text in comparison.differences(job, library.evaluate, on_every_route=True):
+            first.setdefault(text, label)
+    for job in jobs:
+        for text in comparison.differences(job, Guard(), on_every_route=False):
+            first.setdefault(text, f"job {id_of(job)}")
+    return [f"{text} (for {label})" for text, label in first.items()]
+
+
+def _tell(text: str) -> None:
+    click.echo(one_line(text), err=True)
 
 
 def _fetch(config: ConfigTable) -> dict[str, str]:

@@ -20,5 +20,5 @@ def test_a_newer_spelling_matches(make_pool, start_router):
     pool = make_pool(ROUTE)
     start_router(pool)
     [job] = pool.submit('executable = /bin/true\n+Zones = "north1,south2"')
-    copy = copy_of(pool, job)
+    copy = pool.job(copy_of(pool, job))
     assert (copy["Short"], copy["OldZone"]) == ("north,south", "north1,south2")

@@ -1,133 +1,113 @@
 """Write configuration that replaces every route and transform in the bracketed syntax."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from evrouter.classad.ad import Ad, encode, one_line
-from evrouter.classad.parsing import excerpt
-from evrouter.config.table import SUBSYSTEM, ConfigTable
+from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.language.parser import is_old_syntax
-from evrouter.routes.old_syntax.bracketed import constant, read_ad, skip_comments, statements
-from evrouter.routes.table import OLD_ROUTE_LISTS, POST_ROUTE_NAMES, PRE_ROUTE_NAMES, ROUTE_NAMES
+from evrouter.routes.old_syntax import shared_transforms
+from evrouter.routes.old_syntax.bracketed import read_ad, statements
+from evrouter.routes.old_syntax.definition import (
+    Definition,
+    applied,
+    as_text,
+    cannot_convert,
+    comes_from_local_command,
+)
+from evrouter.routes.old_syntax.entries import DEFAULTS, Entry, hash_order, read_entries
+from evrouter.routes.old_syntax.kept_macros import KeptMacros
+from evrouter.routes.table import OLD_ROUTE_LISTS, ROUTE_NAMES
 
-_DEFAULTS = "JOB_ROUTER_DEFAULTS"
 _ONE_DEFINITION = re.compile(r"(?:SCHEDD\.)?JOB_(?:ROUTER_ROUTE|(?:ROUTER_)?TRANSFORM)_.+", re.I)
-_END_OF_ENTRY = re.compile(r"^[ \t]*TRANSFORM[ \t].*$|\Z", re.IGNORECASE | re.MULTILINE)
-_NAME_LINE = re.compile(r"^[ \t]*NAME[ \t]+([^=:\s].*)$", re.IGNORECASE | re.MULTILINE)
-# In the order that HTCondor reads them, with its name for an entry that has none.
-_LISTS = {
-    "JOB_ROUTER_ENTRIES_CMD": "cmd",
-    "JOB_ROUTER_ENTRIES_FILE": "file",
-    "JOB_ROUTER_ENTRIES": "entries",
-}
+_OLD_SETTINGS = (*OLD_ROUTE_LISTS, DEFAULTS)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    name: str
-    source: str
-    lines: list[str]
+class Conversion(NamedTuple):
+    text: str
+    """To put after the present configuration. Empty if nothing needs converting."""
+    before: ConfigTable
+    """Each route as its bare statements, with the pre- and post-route transforms as they are."""
+    after: ConfigTable
+    unshared: frozenset[str]
+    """The routes, in lower case, that pre- and post-route transforms passed over."""
+    notes: list[str]
+    losses: list[str]
+    """What will not mean the same, whatever the job."""
 
 
-def convert(config: ConfigTable, fetched: Mapping[str, str]) -> str:
-    """Return text to put after the present configuration; none if nothing needs converting.
+def convert(config: ConfigTable, fetched: Mapping[str, str]) -> Conversion:
+    """`fetched` holds what `JOB_ROUTER_ENTRIES_FILE` and `_CMD` lead to, under those names."""
+    singles = [
+        name
+        for name in sorted(config.names(), key=str.lower)
+        if _ONE_DEFINITION.fullmatch(name) and is_old_syntax(config.raw(name) or "")
+    ]
+    macros = KeptMacros(config, [*singles, *_OLD_SETTINGS])
+    before = [Definition(name, _single(config, name)) for name in singles]
+    kept = macros.restored(lambda table: [_single(table, name) for name in singles])
+    after = [
+        Definition(name, lines, [f"From {config.origin(name)}"])
+        for name, lines in zip(singles, kept, strict=True)
+    ]
+    entries = _used_entries(config, fetched) if any(map(config.raw, OLD_ROUTE_LISTS)) else None
+    names = _new_names(config, entries or [])
+    listed = [name.lower() for name in config.get_list(ROUTE_NAMES)]
+    bracketed = [
+        entry
+        for entry in entries or []
+        if entry.is_bracketed and (not listed or entry.name.lower() in listed)
+    ]
+    notes = list(_notes(config, names, bool(bracketed)))
+    losses = list(_uses_of_old_names(config, names))
+    if entries is not None:
+        opening: list[str] = []
+        shared: list[Definition] = []
+        if shared_transforms.replace_the_defaults(config):
+            for entry in bracketed:
+                losses += shared_transforms.lost_attributes(entry.name, entry.lines)
+        elif bracketed:
+            opening, shared = shared_transforms.pass_over(applied(config, before))
+        kept = macros.restored(lambda table: [e.lines for e in _used_entries(table, fetched)])
+        for entry, lines in zip(entries, kept, strict=True):
+            setting = f"JOB_ROUTER_ROUTE_{names[entry.name]}"
+            lines = opening + lines if entry.is_bracketed else lines
+            before.append(Definition(setting, entry.lines))
+            after.append(Definition(setting, lines, _origin(config, entry, names[entry.name])))
+        ending = list(_ending(config, names))
+        before += ending
+        after += shared + ending
+    return Conversion(
+        as_text(config, after),
+        applied(config, before),
+        applied(config, after),
+        frozenset(names[entry.name].lower() for entry in bracketed),
+        notes,
+        losses,
+    )
 
-    `fetched` holds what `JOB_ROUTER_ENTRIES_FILE` and `_CMD` lead to, under those names.
-    """
-    blocks = []
-    for name in sorted(config.names(), key=str.lower):
-        if _ONE_DEFINITION.fullmatch(name) and is_old_syntax(config.raw(name) or ""):
-            try:
-                ad, _ = read_ad(config.get(name) or "")
-                lines = list(statements(ad))
-            except ConfigError as error:
-                raise _failure(config, name, error) from None
-            blocks.append(_block(config, name, [f"From {config.origin(name)}"], lines))
-    if any(config.raw(name) for name in OLD_ROUTE_LISTS):
-        texts = {**fetched, "JOB_ROUTER_ENTRIES": config.get("JOB_ROUTER_ENTRIES") or ""}
-        blocks += _replace_lists(config, list(_entries(config, texts)))
-    return "\n".join(blocks)
 
-
-def _failure(config: ConfigTable, name: str, reason: object) -> ConfigError:
-    return ConfigError(f"cannot convert {name} ({config.origin(name)}): {reason}")
-
-
-def _defaults(config: ConfigTable) -> Ad:
-    merged, text = Ad(), config.get(_DEFAULTS) or ""
-    merge = (config.get("MERGE_JOB_ROUTER_DEFAULT_ADS") or "").lower() in ("true", "t", "1")
+def _single(config: ConfigTable, name: str) -> list[str]:
     try:
-        while skip_comments(text):
-            ad, text = read_ad(text)
-            merged.entries.update(ad.entries)
-            if not merge:
-                break
+        return list(statements(read_ad(config.get(name) or "")[0]))
     except ConfigError as error:
-        raise _failure(config, _DEFAULTS, error) from None
-    return merged
+        raise cannot_convert(config, name, error) from None
 
 
-def _entries(config: ConfigTable, texts: Mapping[str, str]) -> Iterator[_Entry]:
-    defaults = _defaults(config)
-    entries: dict[str, _Entry] = {}
-    for setting, label in _LISTS.items():
-        text, count = texts.get(setting, ""), 0
-        try:
-            while text := skip_comments(text):
-                name, overrides, lines, text = _next_entry(text, defaults)
-                name, count = name or f"{label}:{count}", count + 1
-                if overrides or name.lower() not in entries:
-                    entries.pop(name.lower(), None)
-                    entries[name.lower()] = _Entry(name, setting, lines)
-        except ConfigError as error:
-            raise _failure(config, setting, error) from None
-    return iter(entries.values())
+def _used_entries(config: ConfigTable, fetched: Mapping[str, str]) -> list[Entry]:
+    defined = _defined_routes(config)
+    return [entry for entry in read_entries(config, fetched) if entry.name.lower() not in defined]
 
 
-def _next_entry(text: str, defaults: Ad) -> tuple[str | None, bool, list[str], str]:
-    """Its name, whether it replaces a namesake, its statements, and the text after it."""
-    if text.startswith("["):
-        own, text = read_ad(text)
-        ad = Ad(defaults.entries | own.entries)
-        name = constant(ad, "Name")
-        overrides = constant(ad, "OverrideRoutingEntry") not in (False, 0)
-        return name if isinstance(name, str) else None, overrides, list(statements(ad)), text
-    # A list may also hold routes in today's syntax, each ended by TRANSFORM.
-    body, rest = [*_END_OF_ENTRY.split(text, maxsplit=1), ""][:2]
-    named = _NAME_LINE.search(body)
-    if not named:
-        raise ConfigError(f"expected `[` or a route with a NAME at: {excerpt(text)}")
-    lines = [line.strip() for line in _NAME_LINE.sub("", body).split("\n") if line.strip()]
-    return named[1].strip(), True, lines, rest
-
-
-def _replace_lists(config: ConfigTable, entries: list[_Entry]) -> Iterator[str]:
+def _defined_routes(config: ConfigTable) -> set[str]:
     listed = config.get_list(ROUTE_NAMES)
-    defined = {name.lower() for name in listed if config.raw(f"JOB_ROUTER_ROUTE_{name}")}
-    entries = [entry for entry in entries if entry.name.lower() not in defined]
-    taken = {"names", *defined, *(entry.name.lower() for entry in entries)}
-    new_names = {}
-    for entry in entries:
-        name = new_names[entry.name.lower()] = _usable_name(entry.name, taken)
-        notes = [f"From {entry.source} ({config.origin(entry.source)})"]
-        if name != entry.name:
-            notes.append(f'It was called "{entry.name}". RouteName in its jobs changes with it.')
-        if listed and entry.name.lower() not in map(str.lower, listed):
-            notes.append(f"It is not in {ROUTE_NAMES}, so it was and is unused.")
-        yield _block(config, f"JOB_ROUTER_ROUTE_{name}", notes, entry.lines)
+    return {name.lower() for name in listed if config.raw(f"JOB_ROUTER_ROUTE_{name}")}
 
-    ending = []
-    if config.get(PRE_ROUTE_NAMES) or config.get(POST_ROUTE_NAMES):
-        ending.append("# Pre- and post-route transforms passed over these routes. Now they apply.")
-    if not listed:
-        ending.append("# The order in which 23.9 tried them, which is not the order written.")
-    order = listed or _hash_order(entry.name for entry in entries)
-    names = " ".join(new_names.get(name.lower(), name) for name in order)
-    ending.append(f"{_as_set(config, ROUTE_NAMES)} = {names}")
-    ending += [f"{_as_set(config, n)} =" for n in (*OLD_ROUTE_LISTS, _DEFAULTS) if config.raw(n)]
-    yield "\n".join(ending) + "\n"
+
+def _new_names(config: ConfigTable, entries: list[Entry]) -> dict[str, str]:
+    taken = {"names", *_defined_routes(config), *(entry.name.lower() for entry in entries)}
+    return {entry.name: _usable_name(entry.name, taken) for entry in entries}
 
 
 def _usable_name(name: str, taken: set[str]) -> str:
@@ -141,37 +121,55 @@ def _usable_name(name: str, taken: set[str]) -> str:
     return usable
 
 
-def _hash_order(names: Iterable[str]) -> list[str]:
-    """With no list of names, 23.9 walks a chained hash table that grows when it is 80 % full."""
-
-    def add(buckets: list[list[str]], name: str) -> None:
-        code = 0
-        for byte in encode(name):
-            code = (code * 33 + byte) % 2**64
-        buckets[code % len(buckets)].insert(0, name)
-
-    buckets: list[list[str]] = [[] for _ in range(7)]
-    for count, name in enumerate(names, 1):
-        add(buckets, name)
-        if count / len(buckets) >= 0.8:
-            old, buckets = buckets, [[] for _ in range(2 * len(buckets) + 1)]
-            for bucket in old:
-                for moved in bucket:
-                    add(buckets, moved)
-    return [name for bucket in buckets for name in bucket]
+def _origin(config: ConfigTable, entry: Entry, name: str) -> list[str]:
+    notes = [f"From {entry.source} ({config.origin(entry.source)})"]
+    if name != entry.name:
+        notes.append(f'It was called "{entry.name}". RouteName in its jobs changes with it.')
+    listed = config.get_list(ROUTE_NAMES)
+    if listed and entry.name.lower() not in map(str.lower, listed):
+        notes.append(f"It is not in {ROUTE_NAMES}, so it was and is unused.")
+    return notes
 
 
-def _as_set(config: ConfigTable, name: str) -> str:
-    """The name with the prefix that a new value needs in order to win."""
-    prefixed = (f"{prefix}.{name}" for prefix in (config.local_name, SUBSYSTEM) if prefix)
-    return next((full for full in prefixed if config.raw(full) is not None), name)
+def _ending(config: ConfigTable, names: Mapping[str, str]) -> Iterator[Definition]:
+    listed = config.get_list(ROUTE_NAMES)
+    new_names = {old.lower(): new for old, new in names.items()}
+    yield Definition(
+        ROUTE_NAMES,
+        " ".join(new_names.get(name.lower(), name) for name in listed or hash_order(names)),
+        ["The routes in use." if listed else "The order in which 23.9 tried them."],
+    )
+    for name in (*_OLD_SETTINGS, "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"):
+        if config.raw(name) and not config.is_default(name):
+            yield Definition(name, "")
 
 
-def _block(config: ConfigTable, name: str, notes: list[str], lines: list[str]) -> str:
-    for line in lines:
-        if "\n" in line or line.endswith("\\"):
-            reason = f"a line cannot hold a line break or end in a backslash: {one_line(line)}"
-            raise _failure(config, name, reason)
-    comments = [f"# {one_line(note)}" for note in notes]
-    body = [f"  {line}" for line in lines]
-    return "\n".join([*comments, f"{_as_set(config, name)} @=route", *body, "@route", ""])
+def _notes(config: ConfigTable, names: Mapping[str, str], any_bracketed: bool) -> Iterator[str]:
+    for old, new in names.items():
+        if old != new:
+            yield f'route "{old}" is now called {new}, also in the RouteName of its jobs'
+    for name in ("JOB_ROUTER_ENTRIES_FILE", "JOB_ROUTER_ENTRIES_CMD"):
+        if config.raw(name):
+            yield f"the routes from {name} are written as they are now, and not read again"
+    if any_bracketed and comes_from_local_command(config, shared_transforms.CE_DEFAULTS):
+        yield (
+            "HTCondor-CE's generated defaults, with OSG's environment and accounting groups, "
+            "are written into each route as they are now"
+        )
+    if any_bracketed and shared_transforms.replace_the_defaults(config):
+        yield (
+            "this HTCondor-CE has dropped its JOB_ROUTER_DEFAULTS, so its transforms take their "
+            "place; only the attributes that the routes themselves change were compared"
+        )
+
+
+def _uses_of_old_names(config: ConfigTable, names: Mapping[str, str]) -> Iterator[str]:
+    renamed = {old: new for old, new in names.items() if old != new}
+    for setting in config.names() if renamed else ():
+        text = (config.raw(setting) or "").lower()
+        for old, new in renamed.items():
+            if re.search(
+                rf'routename\s*(?:[=!]\S{{1,2}}|is|isnt)\s*"{re.escape(old.lower())}"', text
+            ):
+                where = f"{setting} ({config.origin(setting)})"
+                yield f'{where} tests RouteName for "{old}", which becomes "{new}"'
