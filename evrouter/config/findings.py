@@ -1,7 +1,10 @@
 """What `check` reports, and what `run` warns of."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+_LINE_NUMBER = re.compile(r", (?:line|statement) [0-9]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +14,11 @@ class Finding:
     """None if it is about no one route."""
     where: str
     message: str
+
+    @property
+    def identity(self) -> tuple[str, str | None, str]:
+        """Stays the same when lines are added above the finding's own."""
+        return self.severity, self.route, _LINE_NUMBER.sub("", self.message)
 
     def __str__(self) -> str:
         if self.severity == "note":

@@ -38,12 +38,22 @@ _KEYWORD_SETTING = re.compile(r"(\w+)_HOOK_(\w+)")
 # Definitions take effect when a list names them, and the route table reports JOB_ROUTER_ENTRIES*.
 _READ_ELSEWHERE = re.compile(
     r"JOB_ROUTER_(?:(?:ROUTE|TRANSFORM|CREATE_IDTOKEN)_.+|ENTRIES(?:_FILE|_CMD)?)"
+    # HTCondor-CE 23 and 24 generate the first. A starter's hooks have the second.
+    r"|JOB_ROUTER_DEFAULTS_GENERATED|\w+_HOOK_\w+_ARGS"
     rf"|\w+_ATTRS_TO_COPY|\w+_HOOK_(?:{'|'.join(_HOOK_SETTINGS)})"
 )
 _WHY_UNUSED = {
     "DEBUG": "use `evrouter run --verbose`",
     "DEFAULTS": "HTCondor has dropped that syntax; `evrouter convert` rewrites it",
     "USE_DEPRECATED_ROUTER_ENTRIES": "`evrouter convert` rewrites the old syntax",
+    **dict.fromkeys(
+        ("ADDRESS_FILE", "ATTRS", "MAX_FILE_DESCRIPTORS"), "only HTCondor's own daemons read it"
+    ),
+}
+# As HTCondor-CE 23 and 24 ship them. They leave nothing to convert.
+_AS_PACKAGED = {
+    ("JOB_ROUTER_DEFAULTS", "$(job_router_defaults_generated)"),
+    ("JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES", "false"),
 }
 
 
@@ -67,6 +77,7 @@ def _unread(config: ConfigTable) -> list[str]:
         for name in sorted(set_here)
         if (upper := name.upper()) not in KNOWN
         and upper not in used_as_macros
+        and (upper, (config.raw(name) or "").lower()) not in _AS_PACKAGED
         and not _READ_ELSEWHERE.fullmatch(upper)
         and ("ROUTER" in upper or "_HOOK_" in upper)
     ]

@@ -10,6 +10,7 @@ from evrouter.routes.lint.whole_table import lint
 from tests.routes.support import CASES, Explain
 
 SAME = sorted((CASES / "same").iterdir())
+MISTAKES = CASES / "mistakes"
 DIFFERS = sorted((CASES / "differs").iterdir())
 
 # The route and some attributes, or None where the configuration is refused.
@@ -48,6 +49,24 @@ def test_does_what_was_meant_and_says_so(case: Path, explain_json: Explain) -> N
     else:
         assert answer == {"error": True}
         assert "`if` takes no expression" in messages
+
+
+@pytest.mark.parametrize(
+    ("name", "severity", "words"),
+    [
+        ("invalid-system-policy", "advice", "SYSTEM_PERIODIC_HOLD is ignored"),
+        ("missing-map-file", "error", "cannot read /nonexistent/teams.map"),
+        ("policy-name", "advice", "did you mean PeriodicRemove?"),
+        ("universe-hides-variable", "advice", "$(TargetUniverse) is empty for the jobs of Farm"),
+        ("unknown-function", "error", "no function regex()"),
+    ],
+)
+def test_a_mistake_has_stock_effect_and_is_named(name, severity, words, explain_json):
+    case = MISTAKES / name
+    answer = explain_json(read(case, "config"), read(case, "job.ad"))
+    assert answer == json.loads(read(case, "expected.json"))
+    [finding] = lint(load_config())
+    assert finding.severity == severity and words in finding.message
 
 
 @pytest.mark.parametrize("name", ["13-macros-expand-late", "32-continuations-comments"])

@@ -24,6 +24,10 @@ _USER, _EQUALS = (
     r"\s*(?:==|!=|=\?=|=!=|is|isnt)\s*",
 )
 _BARE_USER = re.compile(rf'{_USER}{_EQUALS}("[^"@]+")|("[^"@\s]+"){_EQUALS}{_USER}', re.IGNORECASE)
+# A pattern that loses these backslashes still matches all that it did.
+_HARMLESS_ESCAPE = re.compile(r"""\\(?:[./=:_@ ,;#%&~!<>'"]|-(?![^[]*\]))""")
+# A site's default limit below this is meant to spread jobs over its routes. A CE's is above it.
+_SPREADING_LIMIT = 1000
 _NOT_IN_A_COPY = {name.lower() for name in NOT_COPIED}
 _TYPICAL_JOB = Ad.of(
     dict.fromkeys(("Owner", "Cmd", "Iwd", "AcctGroup", "AccountingGroup"), '"text"')
@@ -86,7 +90,7 @@ def _requirements(scope: Scope, line: Command) -> Iterator[str]:
         return
     if "my" in scopes:
         yield _scope_differs("MY")
-    if "\\" in line.argument.replace('\\"', "").replace("\\.", ""):
+    if "\\" in _HARMLESS_ESCAPE.sub("", line.argument):
         yield (
             "the stock router reads these backslashes in two ways and may never match, "
             "while evrouter keeps them; a class such as [0-9] works in both"
@@ -114,7 +118,7 @@ def check_hidden(config: ConfigTable, routes: Sequence[Route]) -> Iterator[Findi
     tests = [_conditions(route) for route in routes]
     for index, route in enumerate(routes):
         for earlier, earlier_tests in zip(routes[:index], tests, strict=False):
-            is_overflow = earlier_tests == tests[index] and _sets_a_limit(earlier)
+            is_overflow = earlier_tests == tests[index] and _has_a_chosen_limit(config, earlier)
             is_open = earlier.max_jobs > 0 and earlier.max_idle_jobs != 0
             if earlier_tests <= tests[index] and is_open and not is_overflow:
                 yield advice(
@@ -138,7 +142,11 @@ def _conditions(route: Route) -> set[str]:
     return found
 
 
-def _sets_a_limit(route: Route) -> bool:
+def _has_a_chosen_limit(config: ConfigTable, route: Route) -> bool:
+    for kind, limit in (("JOBS", route.max_jobs), ("IDLE_JOBS", route.max_idle_jobs)):
+        is_set = not config.is_default(f"JOB_ROUTER_DEFAULT_MAX_{kind}_PER_ROUTE")
+        if is_set and 0 <= limit < _SPREADING_LIMIT:
+            return True
     return any(
         isinstance(line, Assign) and line.name.lower() in ("maxjobs", "maxidlejobs")
         for line in route.transform.body

@@ -11,10 +11,13 @@ from evrouter.config.macros import Expander, without_macros
 from evrouter.config.table import ConfigTable
 from evrouter.routes.language.interpreter import Variables
 from evrouter.routes.language.statements import Assign, Command, Statement, Transform, flatten
-from evrouter.routes.route import Route
+from evrouter.routes.route import SETTINGS, Route
 
 FROM_THE_JOB = "from_the_job"
 """Stands in an expanded argument for text that only a job can supply."""
+
+ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
+STRING = re.compile(r'"(?>(?:\\"|[^"])*)"')
 
 _PASTED_ATTRIBUTE = re.compile(r"\$\w*\(MY\.(\w+)", re.IGNORECASE)
 
@@ -23,7 +26,7 @@ class Expansion(NamedTuple):
     text: str | None
     """None if it cannot be told."""
     unset: Sequence[str] = ()
-    """Macros that nothing sets."""
+    """Macros that nothing sets, and that have no default."""
     complaints: Sequence[str] = ()
     """From functions that fail for every job."""
 
@@ -91,6 +94,9 @@ class Scope:
             if isinstance(line, Command) and line.keyword not in ("DELETE", "EVALMACRO")
         )
 
+    def assigns(self, variable: str) -> bool:
+        return variable.lower() in self._assignments
+
     def is_used(self, variable: str) -> bool:
         use = re.compile(rf"(?:[(,]|\bdefined\s)\s*{re.escape(variable)}\b", re.IGNORECASE)
         texts = [line.text for line in self.all_statements]
@@ -123,11 +129,20 @@ class Scope:
                 from_job.append(name)
             return only.value
 
-        expander = Expander(lookup)
+        def noting(name: str) -> str | None:
+            value = lookup(name)
+            texts.append(value or "")
+            return value
+
+        texts = [text]
+        expander = Expander(noting)
         try:
             result = expander.expand(text)
         except _Unknown:
             return Expansion(None)
+        # A function takes a name that is not set for plain text.
+        written = " ".join(texts).lower()
+        unset = [name for name in unset if f"$({name.lower()})" in written]
         # A function that failed may have wanted the job's value.
         if expander.complaints and from_job:
             return Expansion(without_macros(text, FROM_THE_JOB))

@@ -13,11 +13,15 @@ from evrouter.errors import MacroError
 from evrouter.routes.language.interpreter import native_expression
 from evrouter.routes.language.statements import Branch, Command, Invalid, Skipped
 from evrouter.routes.lint.choice import bare_user, missing_from_copy
-from evrouter.routes.lint.scope import FROM_THE_JOB, Scope, pasted_attributes
-from evrouter.routes.route import SETTINGS
+from evrouter.routes.lint.scope import (
+    FROM_THE_JOB,
+    ROUTE_SETTINGS,
+    STRING,
+    Scope,
+    pasted_attributes,
+)
 
 _STORING = ("SET", "DEFAULT")
-_ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
 _PER_JOB = {
     "globaljobid",
     "clusterid",
@@ -30,7 +34,6 @@ _USERS = {"owner", "user", "osuser"}
 _NAME = r"(?:MY\.)?(?:Owner|User)|splitUserName\((?:MY\.)?User\)\[0\]"
 _ONE_USER = re.compile(rf'(?:{_NAME}) =[=?]=? "[^"]*"|"[^"]*" =[=?]=? (?:{_NAME})', re.IGNORECASE)
 _NOT_A_MACRO = re.compile(r"(?<!\$)\$\([\w.]+:")
-_STRING = re.compile(r'"(?>(?:\\"|[^"])*)"')
 # These cannot hold a quote or a dollar sign.
 _PLAIN = re.compile(r"Owner|User|\w*Id|QDate|Job(?:Prio|Status|Universe)|Request\w+|Num\w+", re.I)
 
@@ -88,7 +91,10 @@ def _command(scope: Scope, line: Command) -> Iterator[Finding]:
             yield scope.error(line, f"all after {excerpt(head.text)} is ignored")
     elif text is not None and _is_surely_invalid(scope, line, text, unset):
         why = f"nothing sets $({unset[0]})" if unset else "not a valid ClassAd expression"
-        yield scope.error(line, f"is skipped: {why}")
+        if FROM_THE_JOB in text:
+            yield scope.advice(line, f"is skipped unless the job's text completes it: {why}")
+        else:
+            yield scope.error(line, f"is skipped: {why}")
     yield from (scope.advice(line, message) for message in missing_from_copy(scope, needed))
     yield from _pasted_text(scope, line)
 
@@ -106,7 +112,7 @@ def _is_surely_invalid(scope: Scope, line: Command, text: str, unset: Sequence[s
     if FROM_THE_JOB in text and _expression(line, text.replace(FROM_THE_JOB, "1")):
         return False
     # A shared transform may use a setting that only some routes have, and be skipped for others.
-    optional = not scope.route and any(name.lower() in _ROUTE_SETTINGS for name in unset)
+    optional = not scope.route and any(name.lower() in ROUTE_SETTINGS for name in unset)
     return not unset or (scope.is_unconditional(line) and not optional)
 
 
@@ -121,7 +127,7 @@ def _meaning(scope: Scope, line: Command, expression: Expression) -> Iterator[Fi
             f"{line.name} would refer to itself and never have a value; "
             f"use EVALSET, or paste the old expression with $(MY.{line.name})",
         )
-    if name in _ROUTE_SETTINGS - {"gridresource"}:
+    if name in ROUTE_SETTINGS - {"gridresource"}:
         yield scope.advice(line, f"this edits the job; the route's setting is `{line.name} = ...`")
     if name == "requirements":
         yield from (scope.advice(line, text) for text in _job_requirements(scope, line, expression))
@@ -180,7 +186,7 @@ def _per_job_values(scope: Scope, line: Command) -> list[str]:
 
 def _pasted_text(scope: Scope, line: Command) -> Iterator[Finding]:
     """Only in routes: packaged transforms, which a site cannot change, do this all the time."""
-    strings = _STRING.findall(line.argument) if scope.route else []
+    strings = STRING.findall(line.argument) if scope.route else []
     names = [
         name for text in strings for name in pasted_attributes(text) if not _PLAIN.fullmatch(name)
     ]
