@@ -35,6 +35,8 @@ def check(context: click.Context, as_json: bool) -> None:
             say(f"note: {note}")
         if errors:
             say(f"{errors} {'error' if errors == 1 else 'errors'} found.", fg="red", bold=True)
+        elif findings:
+            say("No errors, but read the advice above.", fg="yellow", bold=True)
         else:
             say("The configuration is sound.", fg="green", bold=True)
     if errors:

@@ -38,7 +38,7 @@ _KEYWORD_SETTING = re.compile(r"(\w+)_HOOK_(\w+)")
 # Definitions take effect when a list names them, and the route table reports JOB_ROUTER_ENTRIES*.
 _READ_ELSEWHERE = re.compile(
     r"JOB_ROUTER_(?:(?:ROUTE|TRANSFORM|CREATE_IDTOKEN)_.+|ENTRIES(?:_FILE|_CMD)?)"
-    # HTCondor-CE 23 and 24 generate the first. A starter's hooks have the second.
+    # HTCondor-CE used to generate the first. A starter's hooks have the second.
     r"|JOB_ROUTER_DEFAULTS_GENERATED|\w+_HOOK_\w+_ARGS"
     rf"|\w+_ATTRS_TO_COPY|\w+_HOOK_(?:{'|'.join(_HOOK_SETTINGS)})"
 )
@@ -50,7 +50,7 @@ _WHY_UNUSED = {
         ("ADDRESS_FILE", "ATTRS", "MAX_FILE_DESCRIPTORS"), "only HTCondor's own daemons read it"
     ),
 }
-# As HTCondor-CE 23 and 24 ship them. They leave nothing to convert.
+# As HTCondor-CE used to ship them. They leave nothing to convert.
 _AS_PACKAGED = {
     ("JOB_ROUTER_DEFAULTS", "$(job_router_defaults_generated)"),
     ("JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES", "false"),
@@ -63,7 +63,9 @@ def unused_settings(config: ConfigTable) -> Iterator[Finding]:
         if why := _WHY_UNUSED.get(upper.removeprefix("JOB_ROUTER_")):
             yield note(f"{where}: {unused}: {why}")
         elif guess := _likely_name(upper):
-            yield error(None, where, f"{unused}: did you mean {guess}?")
+            # A name such as OLD_<setting>, or one beside the real setting, may be meant to be idle.
+            is_certain = config.is_default(guess) and (guess not in upper or upper[:-1] == guess)
+            yield (error if is_certain else advice)(None, where, f"{unused}: did you mean {guess}?")
         elif upper.startswith(("JOB_ROUTER_", "EVROUTER_")):
             yield advice(None, where, f"{unused}: there is no such setting")
 
@@ -77,6 +79,7 @@ def _unread(config: ConfigTable) -> list[str]:
         for name in sorted(set_here)
         if (upper := name.upper()) not in KNOWN
         and upper not in used_as_macros
+        and "." not in upper  # for another daemon, or for a router with another local name
         and (upper, (config.raw(name) or "").lower()) not in _AS_PACKAGED
         and not _READ_ELSEWHERE.fullmatch(upper)
         and ("ROUTER" in upper or "_HOOK_" in upper)

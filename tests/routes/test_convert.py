@@ -145,6 +145,8 @@ JOB_TRANSFORM_Mark = [ Requirements = RequestCpus > 1; factor = 3; copy_RequestC
     ("old", "message"),
     [
         ("JOB_ROUTER_ENTRIES = [ a = 1 b = 2 ]", "is a `;` missing"),
+        ("N = 1 # one\nJOB_ROUTER_ENTRIES = [ a = $(N) ]", "`#` starts a comment only"),
+        ("JOB_ROUTER_ENTRIES = [ a =\u00a01 + 2 ]", "no-break space"),
         ("JOB_ROUTER_ENTRIES = [ a = 1;", "expected `\\["),
         ("JOB_ROUTER_ENTRIES = [ a = 1 ] junk", "junk"),
         ("JOB_ROUTER_ROUTE_A = [ a = b; b = a ]", "refers to itself"),

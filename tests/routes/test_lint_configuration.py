@@ -104,6 +104,20 @@ def test_what_a_package_or_a_starter_sets_is_not_called_unused():
     assert list(unused_settings(ConfigTable.of({"JOB_ROUTER_DEFAULTS_GENERATED": "[]"}))) == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "severities"),
+    [
+        (["JOB_ROUTER_MAX_JOB"], ["error"]),
+        (["JOB_ROUTER_MAX_JOB", "JOB_ROUTER_MAX_JOBS"], ["advice"]),
+        (["OLD_JOB_ROUTER_POLLING_PERIOD"], ["advice"]),
+        (["ce.JOB_ROUTER_POLLING_PERIOD"], []),
+    ],
+)
+def test_a_misspelt_setting_is_an_error_only_if_nothing_else_explains_it(settings, severities):
+    findings = unused_settings(ConfigTable.of(dict.fromkeys(settings, "1")))
+    assert [finding.severity for finding in findings] == severities
+
+
 def test_a_finding_stays_the_same_when_its_line_moves(configure):
     text = (
         "JOB_ROUTER_ROUTE_NAMES = A\nJOB_ROUTER_ROUTE_A @=end\nREQUIREMENTS true\nSET A 1 +\n@end\n"

@@ -10,6 +10,7 @@ from evrouter.config.findings import Finding, advice
 from evrouter.config.macro_functions import as_integer, as_real
 from evrouter.routes.language.statements import Assign
 from evrouter.routes.lint.choice import bare_user
+from evrouter.routes.lint.near_misses import nearest
 from evrouter.routes.lint.scope import Scope, pasted_attributes
 from evrouter.routes.route import (
     EXPRESSION_SETTINGS,
@@ -59,7 +60,11 @@ def _unused(scope: Scope, line: Assign) -> Iterator[Finding]:
         yield scope.error(line, f"this only sets a variable; use {rule} to change the job")
     elif likely := difflib.get_close_matches(name, [*_SETTINGS, *_KEYWORDS], 1, 0.82):
         meant = _SETTINGS.get(likely[0]) or _KEYWORDS[likely[0]]
-        yield scope.error(line, f"no such setting, and nothing uses it; did you mean `{meant}`?")
+        message = f"no such setting, and nothing uses it; did you mean `{meant}`?"
+        if nearest(name, likely):
+            yield scope.error(line, message)
+        elif likely[0] not in name:
+            yield scope.advice(line, message)
 
 
 def _setting(scope: Scope, line: Assign, name: str, value: str) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ The rules are those of HTCondor 23.9, the last release that runs this syntax.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from evrouter.classad.ad import Ad
@@ -45,9 +46,18 @@ def read_ad(text: str) -> tuple[Ad, str]:
     for member in filter(None, split(body, ";")):
         match = _MEMBER.fullmatch(member)
         if not match or canonical(match[2], long_form=False) is None:
-            raise ConfigError(f"not `name = expression`; is a `;` missing? {_flat(member)}")
+            raise ConfigError(f"not `name = expression`; {_likely_fault(member)} {_flat(member)}")
         ad[match[1]] = match[2].strip()
     return ad, text[closer[2] :]
+
+
+def _likely_fault(member: str) -> str:
+    for token in TOKEN.finditer(member):
+        if token[4] == "#":
+            return "`#` starts a comment only at the start of a line:"
+        if token[4] and not token[4].isascii():
+            return f"it holds a {unicodedata.name(token[4], 'stray byte').lower()}:"
+    return "is a `;` missing?"
 
 
 def constant(ad: Ad, name: str) -> Scalar:
