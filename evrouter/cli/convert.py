@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +12,8 @@ import click
 from evrouter.classad import library
 from evrouter.classad.ad import Ad, decode, encode, one_line
 from evrouter.classad.job import id_of
-from evrouter.cli.explain_ad import read_ad
+from evrouter.classad.saved_ads import read_ads
+from evrouter.classad.value import TOO_COSTLY, Value
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -52,7 +54,7 @@ def convert(local_name: str | None, ads: BinaryIO | None, accept_differences: bo
     if not conversion.text:
         _tell("No route or transform is in the bracketed syntax.")
         return
-    jobs = [read_ad(ads)] if ads else []
+    jobs = list(read_ads(ads)) if ads else []
     differences = [*conversion.losses, *_differences(Comparison(conversion), jobs)]
     for text in conversion.notes:
         _tell(f"note: {text}")
@@ -69,15 +71,25 @@ def convert(local_name: str | None, ads: BinaryIO | None, accept_differences: bo
 
 
 def _differences(comparison: Comparison, jobs: Sequence[Ad]) -> list[str]:
-    """Each one once, with the first job that shows it."""
-    first: dict[str, str] = {}
-    for label, job in SAMPLES.items():
-        for text in comparison.differences(job, library.evaluate, on_every_route=True):
-            first.setdefault(text, label)
-    for job in jobs:
-        for text in comparison.differences(job, Guard(), on_every_route=False):
-            first.setdefault(text, f"job {id_of(job)}")
-    return [f"{text} (for {label})" for text, label in first.items()]
+    """One for each route and attribute, with the first job that shows it."""
+    first: dict[tuple[str, str], str] = {}
+    known: dict[tuple[str, str], Value] = {}
+    trials = [(label, job, True) for label, job in SAMPLES.items()]
+    for label, job, is_sample in trials + [(f"job {id_of(job)}", job, False) for job in jobs]:
+        costly = library.evaluate if is_sample else partial(_evaluate, known, Guard())
+        for route, subject, text in comparison.differences(job, costly, on_every_route=is_sample):
+            first.setdefault((route, subject), f"route {route}: {subject} {text} (for {label})")
+    return list(first.values())
+
+
+def _evaluate(
+    known: dict[tuple[str, str], Value], guard: Guard, native: str, members: str
+) -> Value:
+    """A guard forks for each expression, and most jobs of a queue give it the same values."""
+    value = known.get((native, members)) or guard(native, members)
+    if value is not TOO_COSTLY:
+        known[native, members] = value
+    return value
 
 
 def _tell(text: str) -> None:

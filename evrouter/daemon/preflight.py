@@ -64,8 +64,8 @@ def errors(configuration: Configuration) -> list[Finding]:
 
 def new_errors(old: Configuration, found: list[Finding]) -> list[Finding]:
     """The old one is checked afresh, so that a hook or a map that has gone blocks no reload."""
-    known = {(each.route, each.message) for each in errors(old)} if found else set()
-    return [each for each in found if (each.route, each.message) not in known]
+    known = {each.identity for each in errors(old)} if found else set()
+    return [each for each in found if each.identity not in known]
 
 
 def check(config: ConfigTable) -> Iterator[Finding]:

@@ -148,8 +148,8 @@ def test_it_fails_where_the_meaning_is_lost(rule, words, package, run):
 def test_a_sites_own_jobs_are_compared(package, run):
     old = package + SITE % 'eval_set_Noted = Note ?: "no"; eval_set_Dice = random(1000000);'
     assert run(old).exit_code == 0
-    done = run(old, "--ads", "-", jobs=JOB)
-    assert done.exit_code == 1
+    done = run(old, "--ads", "-", jobs=f"-- Schedd: ce\n{JOB}\n{JOB}ProcId = 4\n")
+    assert done.exit_code == 1 and done.stderr.count("difference: ") == 1
     assert 'Noted was "", and would be "no" (for job 120.3)' in done.stderr
 
 

@@ -62,18 +62,23 @@ class Comparison:
         except ConfigError as error:
             raise ConfigError(f"cannot convert the routes: after it, {error}") from None
 
-    def differences(self, job: Ad, costly: Evaluate, *, on_every_route: bool) -> Iterator[str]:
-        """Otherwise, the job is tried on the routes whose REQUIREMENTS it meets."""
+    def differences(
+        self, job: Ad, costly: Evaluate, *, on_every_route: bool
+    ) -> Iterator[tuple[str, str, str]]:
+        """Each as its route, what differs, and how.
+
+        Without `on_every_route`, the job is tried on the routes whose REQUIREMENTS it meets.
+        """
         evaluator = _Steady(costly)
         for route in self._before.routes:
             if on_every_route or not route.requirements or evaluator.holds(route.requirements, job):
-                for difference in self._on_route(route, job, evaluator):
-                    yield f"route {route.name}: {difference}"
+                for subject, text in self._on_route(route, job, evaluator):
+                    yield route.name, subject, text
 
-    def _on_route(self, route: Route, job: Ad, evaluator: Evaluator) -> Iterator[str]:
+    def _on_route(self, route: Route, job: Ad, evaluator: Evaluator) -> Iterator[tuple[str, str]]:
         table, new_route = self._before, self._after.route(route.name)
         if new_route is None:
-            yield "it would be ignored"
+            yield "the route", "would be ignored"
             return
         was_unshared = route.name.lower() in self._conversion.unshared
         if was_unshared:
@@ -83,7 +88,7 @@ class Comparison:
         new = _routed(self._after, new_route, job, evaluator, [])
         if isinstance(old, str) or isinstance(new, str):
             if isinstance(old, Ad):
-                yield f"the job would fail: {new}"
+                yield "the job", f"would fail: {new}"
             return
         names: Mapping[str, tuple[str, str]] = old.entries | new.entries
         if was_unshared and replace_the_defaults(table.config):
@@ -92,7 +97,7 @@ class Comparison:
         for _, (name, _) in sorted(names.items()):
             if old.get(name) != new.get(name):
                 was, becomes = (excerpt(ad.get(name) or "absent") for ad in (old, new))
-                yield f"{name} was {was}, and would be {becomes}"
+                yield name, f"was {was}, and would be {becomes}"
 
 
 def _routed(
