@@ -6,7 +6,7 @@ from collections.abc import Container
 from evrouter.classad.job import JobId
 from evrouter.concurrency import Tasks, paced
 from evrouter.queue import queue_log
-from evrouter.queue.queue_log import DamagedLogError
+from evrouter.queue.queue_log import DamagedLogError, Destroyed
 from evrouter.queue.store import JobStore, Listener
 from evrouter.queue.tail import CHUNK, NewFile, Tail
 
@@ -87,7 +87,7 @@ class LogFeed:
         )
         gone = [key async for key in paced(keys) if key not in seen]
         async with self._applying:
-            await _apply({key: None for key in gone if key not in later}, store, listener)
+            await _apply({key: Destroyed() for key in gone if key not in later}, store, listener)
         self._later = None
 
 
@@ -102,9 +102,11 @@ async def _apply(
             continue
         is_cluster, is_new = job.proc < 0, job.proc >= 0 and job not in store
         if not job.cluster:
-            store.update_user(key, lines)
+            store.update_user(key, lines if isinstance(lines, str) else None)
             continue
-        if lines is None:
+        if isinstance(lines, Destroyed):
+            if lines.last_lines and job in store:
+                store.update(job, lines.last_lines)
             ended_clusters += [job.cluster] if is_cluster else []
             store.remove(job, listener)
             continue

@@ -9,6 +9,7 @@ import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import chain, compress, islice
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.edit import Answer, Edit, Verdict, flush
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 _AUDIT_INTERVAL = 900
 _FLUSH_DELAY = 6
 _FLUSHED_AT_ONCE = 100
+_OTHERS_TRIED = 3
 _MOST_IDS_IN_A_QUERY = 20_000
 
 
@@ -193,11 +195,18 @@ class QueueMirror:
         self.store.os_users |= await self.link.os_users()
 
     async def _flush(self, jobs: list[JobId]) -> None:
-        """One write serves them all, unless its job has left."""
-        for start in range(0, len(jobs), _FLUSHED_AT_ONCE):
-            some = jobs[start : start + _FLUSHED_AT_ONCE]
-            answers = await asyncio.gather(*(self.edit(flush(job)) for job in some))
-            if any(answer.verdict is Verdict.DONE for answer in answers):
+        """One write serves them all. If they have left, one to another job shows how they ended."""
+        size, gone = _FLUSHED_AT_ONCE, set[JobId]()
+        groups = (jobs[start : start + size] for start in range(0, len(jobs), size))
+        others = (job for job in self.store.jobs() if job not in gone)
+        for some in chain(groups, ([job] for job in islice(others, _OTHERS_TRIED))):
+            writes = (self.link.edit(flush(job), self.store.owner_of(job)) for job in some)
+            verdicts = [answer.verdict for answer in await asyncio.gather(*writes)]
+            gone.update(compress(some, (each is Verdict.NO_SUCH_JOB for each in verdicts)))
+            if Verdict.DONE in verdicts:
+                await self.catch_up(*some)
+                for job in gone:
+                    self.forget(job)
                 return
 
     async def _audit(self, _: list[None]) -> None:

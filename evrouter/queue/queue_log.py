@@ -9,9 +9,14 @@ from evrouter.errors import EvrouterError
 
 MAX_RECORD = 64 << 20
 
-# By the log's key (`12.0` is a job, `012.-1` its cluster): None for an ad that was destroyed,
-# else a line `Name value` for each attribute set and a line `Name` for each one deleted.
-Changes = dict[str, str | None]
+
+class Destroyed(NamedTuple):
+    last_lines: str = ""  # a job's last figures are logged together with its end
+
+
+# By the log's key (`12.0` is a job, `012.-1` its cluster): a line `Name value` for each attribute
+# set and a line `Name` for each one deleted.
+Changes = dict[str, str | Destroyed]
 
 
 BEGIN_TRANSACTION = b"\n105 "
@@ -66,7 +71,7 @@ class QueueLogParser:
             elif operation == "101" and len(parts) > 1:
                 target.setdefault(parts[1], "")
             elif operation == "102" and len(parts) > 1:
-                target[parts[1]] = None
+                _append(target, parts[1], Destroyed())
             elif operation == "105":
                 target = self._transaction = {}
             elif operation == "106":
@@ -81,16 +86,15 @@ class QueueLogParser:
         return committed
 
 
-def _append(changes: Changes, key: str, lines: str) -> None:
+def _append(changes: Changes, key: str, lines: str | Destroyed) -> None:
     earlier = changes.get(key, "")
-    if earlier is not None:
-        changes[key] = earlier + lines
+    if isinstance(earlier, str):
+        changes[key] = (
+            earlier + lines if isinstance(lines, str) else Destroyed(earlier + lines.last_lines)
+        )
 
 
 def merge(earlier: Changes, later: Changes) -> Changes:
     for key, lines in later.items():
-        if lines is None:
-            earlier[key] = None
-        else:
-            _append(earlier, key, lines)
+        _append(earlier, key, lines)
     return earlier

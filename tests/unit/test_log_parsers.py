@@ -23,7 +23,7 @@ QUEUE = (
     b"107 1 CreationTimestamp 1\n101 0.0 Job Machine\n"
     b'105 \n101 01.-1 Job Machine\n101 1.0 Job Machine\n103 01.-1 Cmd "a b \xe9\xc3\xa9"\n'
     b'103 1.0 JobStatus 1\n103 1.0 ClaimId "secret"\n106 #note\n'
-    b"103 1.0 JobStatus 2\n104 1.0 Rank\n105 \n102 2.0\n106 \n"
+    b"103 1.0 JobStatus 2\n104 1.0 Rank\n103 2.0 Last 1\n105 \n102 2.0\n106 \n"
     b"105 \n103 1.0 Lost 1\n105 \n103 1.0 Kept 1\n106 \n105 \n103 1.0 Uncommitted 1\n"
 )
 
@@ -36,8 +36,7 @@ def events_of(*pieces):
 def changes_of(*pieces):
     parser, merged = QueueLogParser(), {}
     for piece in pieces:
-        for key, lines in parser.feed(piece).items():
-            merged[key] = None if lines is None else (merged.get(key) or "") + lines
+        queue_log.merge(merged, parser.feed(piece))
     return merged
 
 
@@ -57,7 +56,7 @@ def test_only_committed_records_count_at_any_cut_and_secrets_never_do():
         "0.0": "",
         "01.-1": 'Cmd "a b \udce9é"\n',
         "1.0": "JobStatus 1\nJobStatus 2\nRank\nKept 1\n",
-        "2.0": None,
+        "2.0": queue_log.Destroyed("Last 1\n"),
     }
     for pieces in cuts(QUEUE):
         assert changes_of(*pieces) == expected
