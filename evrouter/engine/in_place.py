@@ -7,11 +7,14 @@ import zlib
 from collections import Counter
 from collections.abc import AsyncIterator
 
+import msgspec
+
 from evrouter.classad.ad import Ad, encode
 from evrouter.classad.edit import Edit, ValueChange, Verdict
 from evrouter.classad.job import JobId
 from evrouter.concurrency import paced
 from evrouter.engine.parts import Parts
+from evrouter.lifecycle import leaving
 from evrouter.lifecycle.pair import Job, Pair
 from evrouter.lifecycle.states import Editing, Ending, Outcome
 from evrouter.lifecycle.undo import Left, PastEdit, Undoing, undo
@@ -45,7 +48,8 @@ class InPlaceEdits:
         self._writing[key] += 1
         try:
             await self._journal.add(edit.job, ad.integer("QDate"), past)
-            answer = await self._source.edit(edit)
+            values = edit.values | leaving.failure_is_over(ad)
+            answer = await self._source.edit(msgspec.structs.replace(edit, values=values))
         finally:
             self._writing[key] -= 1
         if answer.verdict is Verdict.DONE:

@@ -13,6 +13,7 @@ from evrouter.lifecycle.states import (
     Declined,
     Edited,
     Editing,
+    Ended,
     Ending,
     Finalized,
     FinalizeFailed,
@@ -92,7 +93,7 @@ def _after_write(state: State, purpose: Purpose, values: Values, stored: Ad | No
             # Once the original is held, releasing it finalizes anew.
             kind = Submitted if isinstance(state, FinalizeFailed) else type(state)
             return _become(kind, state, logged=state.logged and state.logged._replace(event=None))
-        case Purpose.MIRROR, Paired(altered=altered) if stored:
+        case Purpose.MIRROR, Paired(altered=altered) | Ended(altered=altered) if stored:
             new = {name: value for name, value in values.items() if stored.get(name) != value}
             return _become(type(state), state, altered=altered | new)
         case Purpose.PASS_ON_POLICY, Paired(inherited=inherited):

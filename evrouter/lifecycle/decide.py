@@ -8,7 +8,7 @@ from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
 from evrouter.classad.job import Status, status_of
 from evrouter.config.hooks import HookType
-from evrouter.lifecycle import edits, following, leaving, steps, upgrade
+from evrouter.lifecycle import edits, following, leaving, policy, steps, upgrade
 from evrouter.lifecycle.mirror import inherited_policy
 from evrouter.lifecycle.pair import Claim, Job, Pair, claim_of, is_being_made, is_released
 from evrouter.lifecycle.states import (
@@ -64,7 +64,8 @@ def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
     hook = None if state.translation else job.hook(HookType.TRANSLATE)
     if isinstance(state, Editing):
         return steps.Translate(hook) if hook else steps.EditInPlace()
-    if hook or not job.settings.claims_in_submit:
+    # Policy is ours to carry out only once the job is claimed.
+    if hook or not job.settings.claims_in_submit or policy.instead_of_copy(job, original):
         return steps.Write(Purpose.CLAIM, edits.claim(job, original))
     return steps.Submit(edits.claim(job, original), inherited_policy(original))
 
@@ -90,6 +91,8 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
             return steps.Rest()  # its work is done, and must not be thrown away
         return _end(Outcome.HELD, original.string("HoldReason"))
     if isinstance(state, Claimed) and status == Status.IDLE:
+        if step := policy.instead_of_copy(job, original):
+            return step
         if state.translation is None and (hook := job.hook(HookType.TRANSLATE)):
             return steps.Translate(hook)
         claim = edits.claim(job, original) if job.settings.claims_in_submit else None

@@ -7,7 +7,7 @@ from evrouter.classad.ad import Ad, one_line, quote
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.job import ACTIVE, Status, status_of
 from evrouter.lifecycle import steps
-from evrouter.lifecycle.pair import Claim, Job, claim_of
+from evrouter.lifecycle.pair import Claim, Job, claim_of, has_completed
 from evrouter.lifecycle.steps import Purpose
 from evrouter.userlog.events import Kind
 
@@ -37,7 +37,7 @@ def while_ours(job: Job, values: Mapping[str, str], *, as_owner: bool = False) -
 def release(job: Job, original: Ad, values: Values) -> Edit:
     """End the claim."""
     status = status_of(original)
-    managed = "ScheddDone" if status == Status.COMPLETED else "Schedd"
+    managed = "ScheddDone" if has_completed(original) else "Schedd"
     return Edit(
         job.pair.id,
         values | {attr.MANAGED: quote(managed), attr.MANAGER: '""'},
@@ -94,6 +94,8 @@ def status_values(job: Job, original: Ad, status: Status) -> Values:
     # The copy's own time, so that a limit on time in a state ends for both at once.
     copy = job.pair.copy
     since = copy.integer("EnteredCurrentStatus") if copy and status_of(copy) == status else None
+    if copy and status_of(copy) == Status.REMOVED and status == Status.RUNNING:
+        since = copy.integer("JobCurrentStartDate")
     values: Values = {"JobStatus": str(status), "EnteredCurrentStatus": str(since or int(job.now))}
     return values | {attr.HOLD_COPIED: "false"} if original.is_true(attr.HOLD_COPIED) else values
 

@@ -6,8 +6,19 @@ from evrouter.classad.edit import Edit, Values
 from evrouter.classad.job import Status, status_of
 from evrouter.config.hooks import HookType
 from evrouter.lifecycle import edits, leaving, policy, steps
-from evrouter.lifecycle.mirror import outdated_usage, outdated_users_values, policy_to_pass_on
-from evrouter.lifecycle.pair import Job, is_being_made, is_released_by_user, is_sandboxed
+from evrouter.lifecycle.mirror import (
+    outdated_usage,
+    policy_to_pass_on,
+    write_users_values,
+    write_values,
+)
+from evrouter.lifecycle.pair import (
+    Job,
+    is_being_made,
+    is_released,
+    is_released_by_user,
+    is_sandboxed,
+)
 from evrouter.lifecycle.states import Ending, Finalized, FinalizeFailed, Outcome
 from evrouter.lifecycle.steps import Purpose
 from evrouter.userlog.events import Kind
@@ -46,7 +57,8 @@ def finish(job: Job, original: Ad, *, has_result: bool) -> steps.Step:
         # The finished copy is kept, so that releasing the job does not run it again.
         is_being_released = edits.last_event(job) is Kind.RELEASE
         event = None if is_being_released else edits.log_once(job, original, Kind.HOLD)
-        return event or policy.enforce(job, original)
+        values = write_values(job, original, copy) if copy and not has_result else None
+        return event or values or policy.enforce(job, original)
     if isinstance(state, FinalizeFailed):
         return edits.hold(job, original, state.reason)
     if copy and job.pair.copy_id and not has_result:
@@ -65,21 +77,36 @@ def finish(job: Job, original: Ad, *, has_result: bool) -> steps.Step:
 
 
 def after_removal(job: Job, original: Ad, copy: Ad) -> steps.Step:
+    is_released_here = is_released_by_user(original)
+    if is_released_here or _was_removed_by_router(copy):
+        step: steps.Step | None = write_values(job, original, copy)
+    else:
+        step = _catch_up(job, original, _before_removal(copy))
     # A rule that removed the copy may be meant for the job, which must then not run again.
-    mirrored = outdated_usage(job, original, copy) | outdated_users_values(job, original, copy)
-    step = policy.enforce(job, original.with_values(mirrored))
-    if isinstance(step, steps.Write) and step.purpose is Purpose.REMOVE:
+    if step := step or policy.removal(job, original):
         return step
-    if is_released_by_user(original):
+    if is_released_here:
         return steps.End(Ending(Outcome.HELD, _RELEASED))
     why = copy.string("RemoveReason") or "it has left the queue"
     return steps.End(Ending(Outcome.COPY_REMOVED, f"copy {job.pair.copy_id} was removed: {why}"))
 
 
+def _was_removed_by_router(copy: Ad) -> bool:
+    return copy.get(attr.LEAVE_IN_QUEUE) == attr.UNTIL_RELEASED or is_released(copy)
+
+
+def _before_removal(copy: Ad) -> Ad:
+    """The copy may have started, or been held, and been removed between two looks."""
+    if status_of(copy) != Status.REMOVED:
+        return copy
+    names = ("JobStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+    return copy.with_values({name: last for name in names if (last := copy.get(f"Last{name}"))})
+
+
 def _catch_up(job: Job, original: Ad, copy: Ad, *, is_last: bool = False) -> steps.Step | None:
     """With `is_last`, the original completes as it gets the copy's last values."""
-    if values := outdated_users_values(job, original, copy):
-        return steps.Write(Purpose.MIRROR, edits.while_ours(job, values, as_owner=True))
+    if step := write_users_values(job, original, copy):
+        return step
     usage, status = outdated_usage(job, original, copy), status_of(original)
     wanted = None if is_being_made(copy) else _FOLLOWED_AS.get(status_of(copy))
     if is_last and status == Status.RUNNING:

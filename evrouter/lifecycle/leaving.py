@@ -8,8 +8,15 @@ from evrouter.classad.clock import Until
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.job import JobId, Status, has_ended, status_of
 from evrouter.lifecycle import edits, steps
-from evrouter.lifecycle.mirror import matched_machines
-from evrouter.lifecycle.pair import Claim, Job, claim_of, is_released, stays_when_removed
+from evrouter.lifecycle.mirror import matched_machines, write_values
+from evrouter.lifecycle.pair import (
+    Claim,
+    Job,
+    claim_of,
+    has_completed,
+    is_released,
+    stays_when_removed,
+)
 from evrouter.lifecycle.states import (
     DONE,
     FAILED_COPY,
@@ -40,7 +47,7 @@ def next_step(job: Job, state: Ended) -> steps.Step:
     if ours and ending.outcome is Outcome.HELD and copy and status_of(copy) == Status.COMPLETED:
         return steps.Reopen()  # the copy finished before the hold reached it, and its work stands
     step: steps.Step | None = None
-    if ours and ending.outcome in DONE and _has_completed(ours):
+    if ours and ending.outcome in DONE and has_completed(ours):
         step = edits.log_once(job, ours, Kind.TERMINATE)
     if copy_id and copy:
         step = step or _end_copy(job, ending, copy_id, copy, ours)
@@ -63,6 +70,11 @@ def release_copy(copy_id: JobId, copy: Ad) -> Edit:
     return Edit(copy_id, {attr.LEAVE_IN_QUEUE: "false"}, destroy=has_ended(copy))
 
 
+def failure_is_over(original: Ad) -> Values:
+    """Deletes what an earlier try left, which would be taken for the reason of a later ending."""
+    return {name: None for name in (attr.REASON, attr.RETRY_AFTER) if name in original}
+
+
 def _end_copy(
     job: Job, ending: Ending, copy_id: JobId, copy: Ad, ours: Ad | None
 ) -> steps.Step | None:
@@ -77,8 +89,10 @@ def _end_copy(
     # A job that could run again waits until its copy has stopped.
     if pair.copy_may_run and pair.original and status_of(pair.original) != Status.REMOVED:
         return (_log_hold(job, ours) if ours else None) or steps.AwaitExit(copy_id)
-    if cleanup:
-        return cleanup
+    # The copy's last figures come as it stops, and policy must see them before the next try.
+    goes_on = ours and ending.outcome not in DONE and status_of(ours) != Status.REMOVED
+    if step := (write_values(job, ours, copy) if ours and goes_on else None) or cleanup:
+        return step
     is_kept = not is_released(copy) if ending.outcome in DONE else stays_when_removed(copy)
     if is_kept and not pair.copy_gone:
         return steps.Write(Purpose.RELEASE_COPY, release_copy(copy_id, copy))
@@ -87,13 +101,14 @@ def _end_copy(
 
 def _release_original(job: Job, ending: Ending, original: Ad) -> steps.Step:
     status, event = status_of(original), None
-    values = _failure_record(job, ending, original) if ending.outcome in RETRIED else {}
+    is_retried = ending.outcome in RETRIED and status != Status.REMOVED
+    values = _failure_record(job, ending, original) if is_retried else failure_is_over(original)
     undoes_hold = job.pair.hold_is_mirrored and job.settings.release_on_hold
     if status == Status.REMOVED or ending.outcome in DONE:
         # The schedd writes no abort event for a claimed job.
-        last = Kind.TERMINATE if _has_completed(original) else Kind.ABORT
+        last = Kind.TERMINATE if has_completed(original) else Kind.ABORT
         event = edits.log_once(job, original, last) if status == Status.REMOVED else None
-        values = _NO_ABORT_EVENT
+        values |= _NO_ABORT_EVENT
     elif status == Status.HELD and not undoes_hold:
         event = _log_hold(job, original)
     elif ending.outcome is Outcome.REFUSED:
@@ -144,9 +159,3 @@ def _log_hold(job: Job, original: Ad) -> steps.Log | None:
     if status_of(original) != Status.HELD or job.pair.hold_is_mirrored:
         return None
     return edits.log_once(job, original, Kind.HOLD)
-
-
-def _has_completed(original: Ad) -> bool:
-    """Also true of a job that was removed in the moment after it completed."""
-    removed = status_of(original) == Status.REMOVED
-    return original.integer("LastJobStatus" if removed else "JobStatus") == Status.COMPLETED

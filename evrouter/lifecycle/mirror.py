@@ -8,8 +8,9 @@ from evrouter.classad.ad import UNDEFINED, Ad, quote
 from evrouter.classad.edit import Values
 from evrouter.classad.job import Status, status_of
 from evrouter.classad.parsing import canonical
+from evrouter.lifecycle import edits, steps
 from evrouter.lifecycle.pair import Job
-from evrouter.lifecycle.states import Paired, State
+from evrouter.lifecycle.states import Ended, Paired, State
 
 MIRRORED = frozenset(
     """
@@ -38,8 +39,12 @@ def outdated_usage(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
         values |= matched_machines(original, copy)
     if original.string(attr.ROUTED_TO) != str(job.pair.copy_id):
         values[attr.ROUTED_TO] = quote(str(job.pair.copy_id))
-    held = Status.HELD in (status_of(original), status_of(copy))
-    if not held and original.is_true(attr.HOLD_COPIED):
+    # Beside a removed copy, the flag shows that the job was released, and that no copy failed.
+    keeps_flag = status_of(original) == Status.HELD or status_of(copy) in (
+        Status.HELD,
+        Status.REMOVED,
+    )
+    if not keeps_flag and original.is_true(attr.HOLD_COPIED):
         values[attr.HOLD_COPIED] = "false"
     return _due(job.state, values)
 
@@ -50,6 +55,16 @@ def outdated_users_values(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
     names.update(name.lower() for name in job.hook_set.attrs_to_copy)
     allowed = set(filter(attr.user_may_set, names - MIRRORED))
     return _due(job.state, _differing(original, copy, allowed))
+
+
+def write_users_values(job: Job, original: Ad, copy: Ad) -> steps.Write | None:
+    return _write(job, outdated_users_values(job, original, copy), as_owner=True)
+
+
+def write_values(job: Job, original: Ad, copy: Ad) -> steps.Write | None:
+    """The next write that the original needs to have all of the copy's values but its status."""
+    users = write_users_values(job, original, copy)
+    return users or _write(job, outdated_usage(job, original, copy))
 
 
 def inherited_policy(original: Ad) -> Values:
@@ -69,13 +84,19 @@ def policy_to_pass_on(state: State, original: Ad, copy: Ad) -> Values:
     }
 
 
+def _write(job: Job, values: dict[str, str], *, as_owner: bool = False) -> steps.Write | None:
+    if not values:
+        return None
+    return steps.Write(steps.Purpose.MIRROR, edits.while_ours(job, values, as_owner=as_owner))
+
+
 @lru_cache(maxsize=16)  # the copies of one submission have the same names
 def _matching(pattern: re.Pattern[str], names: tuple[str, ...]) -> list[str]:
     return list(filter(pattern.match, names))
 
 
 def _due(state: State, values: dict[str, str]) -> dict[str, str]:
-    altered = state.altered if isinstance(state, Paired) else {}
+    altered = state.altered if isinstance(state, Paired | Ended) else {}
     due = [(name, value) for name, value in values.items() if altered.get(name) != value]
     return dict(due[:_MOST_AT_ONCE])
 

@@ -46,6 +46,12 @@ def stays_when_removed(copy: Ad) -> bool:
     )
 
 
+def has_completed(original: Ad) -> bool:
+    """Also true of a job that was removed in the moment after it completed."""
+    removed = status_of(original) == Status.REMOVED
+    return original.integer("LastJobStatus" if removed else "JobStatus") == Status.COMPLETED
+
+
 def is_held_by_user(ad: Ad) -> bool:
     return ad.integer("HoldReasonCode") == HELD_BY_USER
 

@@ -14,6 +14,7 @@ _OF_ANY_JOB = frozenset(
 _OF_A_PAIR = MIRRORED | frozenset(
     """
     DAGManNodesLog HoldCopiedFromTargetJob HoldReasonSubCode JobFinishedHookDone LastHoldReasonCode
+    LastHoldReason LastHoldReasonSubCode
     LastJobStatus LeaveJobInQueue NumSystemHolds PeriodicHold PeriodicRelease PeriodicRemove
     RemoveReason RoutedToJobId RouteName SUBMIT_Iwd UserLog
     """.lower().split()

@@ -110,6 +110,7 @@ class FinalizeFailed(Paired, frozen=True):
 
 class Ended(State, frozen=True):
     ending: Ending
+    altered: Values = {}  # as in Paired
 
 
 class Edited(Ended, frozen=True):

@@ -53,7 +53,7 @@ def configured(name, route, hooks):
 EVENTS = [
     *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
     *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
-    *["copy_is_evicted", "copy_is_held", "copy_is_removed"] * 2,
+    *["copy_is_evicted", "copy_is_held", "copy_is_removed", "copy_runs_and_is_removed"] * 2,
     *["answer_is_lost", "user_edits", "policy_holds"] * 2,
     *["user_removes", "policy_removes", "stock_router_claims", "job_completes_here"],
 ]
@@ -182,6 +182,9 @@ class Lifecycle(RuleBasedStateMachine):
             self.schedd.write(copy, "JobStatus", str(status))
 
     def copy_runs(self):
+        for copy in self.schedd.copies(IDLE, HELD):
+            starts = self.schedd.ads[copy].integer("NumJobStarts") or 0
+            self.schedd.write(copy, "NumJobStarts", str(starts + 1))
         self.copy_becomes(RUNNING)
 
     def copy_is_evicted(self):
@@ -189,6 +192,10 @@ class Lifecycle(RuleBasedStateMachine):
 
     def copy_is_removed(self):
         self.copy_becomes(REMOVED)
+
+    def copy_runs_and_is_removed(self):
+        self.copy_runs()
+        self.copy_is_removed()
 
     def copy_is_held(self):
         for copy in self.schedd.copies(IDLE, RUNNING):
@@ -240,6 +247,10 @@ class Lifecycle(RuleBasedStateMachine):
         last = schedd.left[JOB]
         assert status_of(last) == (REMOVED if self.removed else COMPLETED)
         assert self.removed or not schedd.unclaimed_results or last.get("ExitCode") == "7"
+        if last.get("ExitCode") == "7" and COMPLETED in map(
+            last.integer, ("JobStatus", "LastJobStatus")
+        ):
+            assert (last.string("Managed"), last.get("EvrouterReason")) == ("ScheddDone", None)
 
 
 def test_the_promises_hold_and_every_state_is_reached():

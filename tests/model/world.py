@@ -31,6 +31,8 @@ SUBMITTED = {
     "PeriodicHold": "Bad",
     "PeriodicRemove": "Doomed",
 }
+# What a copy has done: the first is set as it starts, and the second only once it has stopped.
+USAGE = ("NumJobStarts", "RemoteWallClockTime")
 EVALUATOR = Evaluator()
 STATES_SEEN = set()
 
@@ -57,6 +59,7 @@ class Schedd:
         self.owed = set()  # on disk: the routers whose translate hook has had no cleanup
         self.runs_here = False
         self.unclaimed_results = 0  # finished copies that nobody has asked to discard
+        self.last_copy = None
         self._clusters = itertools.count(2)
 
     @property
@@ -93,8 +96,9 @@ class Schedd:
             self.left[job] = self.ads.pop(job)
 
     def submit(self, ad):
-        self.ads[copy := JobId(next(self._clusters), 0)] = ad.copy()
-        return copy
+        self.last_copy = JobId(next(self._clusters), 0)
+        self.ads[self.last_copy] = ad.copy()
+        return self.last_copy
 
     def remove(self, job):
         self.write(job, "JobStatus", "3")
@@ -123,6 +127,8 @@ class Schedd:
                     self.remove(job)
                 continue
             ad["JobFinishedHookDone"] = "1"
+            if job != JOB and ad.integer("NumJobStarts"):
+                ad["RemoteWallClockTime"] = str(job.cluster)
             if job == JOB and status_of(ad) == REMOVED:
                 self.abort()
             else:
@@ -139,7 +145,7 @@ class Router:
     def __init__(self, schedd, configuration, verdicts):
         """`verdicts` gives "ok", "fail" or "refuse" for each hook and each submit."""
         self.schedd, self.configuration, self.verdicts = schedd, configuration, verdicts
-        self.name, self.copy = configuration.settings.name, None
+        self.name, self.copy, self.forgotten = configuration.settings.name, None, None
         self.catch_up(at_start=True)
         self.state = Unrouted(route="r") if self.copy else UNROUTED
         self.resting = self.loses_answer = False
@@ -187,10 +193,17 @@ class Router:
             self.state = apply(self.state, step, result)
             STATES_SEEN.add(type(self.state))
             if isinstance(step, steps.Forget):
-                self.copy = None
+                self.copy, self.forgotten = None, self.copy or self.forgotten
             if isinstance(step, steps.Forget | steps.Action):
                 self.catch_up()
             yield
+
+    def _check_new_copy(self, original):
+        """A copy that left the queue while no router ran has taken its figures with it."""
+        assert not original.is_true("Doomed"), "policy is about to remove the job"
+        if self.forgotten and self.forgotten == self.schedd.last_copy:
+            last = (self.schedd.left | self.schedd.ads)[self.forgotten]
+            assert [original.get(name) for name in USAGE] == [last.get(name) for name in USAGE]
 
     def _perform(self, step, pair, context):
         schedd = self.schedd
@@ -220,6 +233,7 @@ class Router:
                 if not schedd.commit(made.edit if in_place else step.claim):
                     return None
                 if not in_place:
+                    self._check_new_copy(pair.original)
                     schedd.write(JOB, "RoutedToJobId", f'"{schedd.submit(made.ad)}"')
                 yield
                 return Ending(Outcome.EDITED, "", context.now + 1) if in_place else steps.Done()

@@ -1,5 +1,6 @@
 """Periodic expressions have the effect that they would have on a job that was never routed."""
 
+import signal
 import time
 
 import pytest
@@ -16,6 +17,9 @@ from tests.support.routing import (
     route,
     wait_for,
 )
+
+# The schedd's own periodic pass does not come in time to do the router's work.
+SLOW_SCHEDD = "SCHEDD.PERIODIC_EXPR_INTERVAL = 3600\n"
 
 
 def test_a_time_limit_that_ends_the_copy_first_ends_the_job(make_pool, start_router):
@@ -82,3 +86,64 @@ def test_no_policy_releases_a_users_hold(make_pool, start_router):
     wait_until(lambda: 12 in events(pool.home() / "job.log", original))
     time.sleep(3)
     wait_for(pool, original, JobStatus=5, Managed="External")
+
+
+@pytest.mark.parametrize("hooks", [False, True])
+def test_a_job_that_policy_is_about_to_remove_gets_no_copy(make_pool, start_router, hooks):
+    pool = make_pool(f"{ROUTES}{SLOW_SCHEDD}JOB_ROUTER_HOOK_KEYWORD = K")
+    if hooks:
+        add_hooks(pool, "K", translate="echo >> translated; exit 1")
+    start_router(pool)
+    [original] = pool.submit(job(extra="+TimerRemove = 1"))
+    assert "TimerRemove" in finished(pool, original)["RemoveReason"]
+    assert (every_copy(pool), lines(pool, "translated")) == ([], [])
+    assert events(pool.home() / "job.log", original) == [0, 9]
+
+
+@pytest.mark.parametrize(
+    ("rule", "status", "logged"),
+    [
+        ("REMOVE = JobStatus == 1 && NumJobStarts == 1", 3, [0, 1, 4, 9]),  # as on an HTCondor-CE
+        ("REMOVE = RemoteWallClockTime > 0", 3, [0, 1, 4, 9]),  # known once the copy has stopped
+        ("HOLD = JobStatus == 1 && NumJobStarts == 1", 5, [0, 1, 4, 12]),
+    ],
+)
+def test_policy_sees_what_a_removed_copy_did_before_there_is_another(
+    make_pool, start_router, rule, status, logged
+):
+    pool = make_pool(f"{ROUTES}{SLOW_SCHEDD}JOB_ROUTER.SYSTEM_PERIODIC_{rule}")
+    start_router(pool)
+    [original] = pool.submit(job("run", 600, "leave_in_queue = true"))
+    copy = wait_for(pool, original, JobStatus=2)["RoutedToJobId"]
+    time.sleep(1)
+    pool.run("condor_rm", copy)
+    assert "EvrouterReason" not in wait_for(pool, original, JobStatus=status, Managed="Schedd")
+    assert every_copy(pool) == [original]
+    assert events(pool.home() / "job.log", original) == logged
+
+
+@pytest.mark.parametrize(
+    ("state", "rule", "logged"),
+    [(2, "NumJobStarts > 0", [0, 1, 9]), (5, 'HoldReason =?= "no disk"', [0, 12, 9])],
+)
+def test_policy_sees_what_a_copy_did_between_two_looks(
+    make_pool, start_router, state, rule, logged
+):
+    gated = route("gated", "SET Requirements Go =?= true", universe="scheduler")
+    pool = make_pool(f"{ROUTES}{gated}JOB_ROUTER.SYSTEM_PERIODIC_REMOVE = {rule}")
+    router = start_router(pool)
+    [original] = pool.submit(job("gated", 600))
+    copy = copy_of(pool, original)
+    router.process.send_signal(signal.SIGSTOP)
+    try:
+        edits = ["Go=true"] if state == 2 else ['HoldReason="no disk"', "JobStatus=5"]
+        pool.run("condor_qedit", copy, *edits)
+        wait_for(pool, copy, JobStatus=state)
+        pool.run("condor_rm", copy)
+        finished(pool, copy)
+        pool.submit(job("none"))  # makes the schedd flush its queue log
+    finally:
+        router.process.send_signal(signal.SIGCONT)
+    assert "SYSTEM_PERIODIC_REMOVE" in finished(pool, original)["RemoveReason"]
+    assert every_copy(pool) == [original]
+    assert events(pool.home() / "job.log", original) == logged

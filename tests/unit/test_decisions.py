@@ -14,8 +14,8 @@ from tests.support.settings import configuration, context
 CLAIMED = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "JobStatus": "1"}
 
 
-def decision(copy, state):
-    pair = Pair(JobId(1, 0), Ad.of(CLAIMED), JobId(2, 0), Ad.of(copy))
+def decision(copy, state, mirrored=None):
+    pair = Pair(JobId(1, 0), Ad.of(CLAIMED | (mirrored or {})), JobId(2, 0), Ad.of(copy))
     return decide(pair, state, context(configuration(CHIRP_DELAYED_UPDATE_PREFIX="Chirp*")))
 
 
@@ -36,4 +36,5 @@ def test_a_copy_that_completed_just_before_its_removal_keeps_its_result():
     copy = {"JobStatus": "3", "LastJobStatus": "4", "JobFinishedHookDone": "1", "ExitCode": "7"}
     ours = decision(copy | {"LeaveJobInQueue": UNTIL_RELEASED}, Submitted())
     assert ours.edit.values["ExitCode"] == "7"
-    assert decision(copy, Submitted()).ending.outcome is Outcome.COPY_REMOVED
+    mirrored = {"JobStatus": "2", "ExitCode": "7", "RoutedToJobId": '"2.0"'}
+    assert decision(copy, Submitted(), mirrored).ending.outcome is Outcome.COPY_REMOVED
