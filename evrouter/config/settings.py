@@ -4,7 +4,6 @@ import fnmatch
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from evrouter.config.hooks import HookSets, read_hook_sets
 from evrouter.config.policy import Policy, read_policy
@@ -13,17 +12,11 @@ from evrouter.config.schedds import ScheddSettings, may_share_clusters, read_sch
 from evrouter.config.state_dir import state_dir
 from evrouter.config.table import ConfigTable
 from evrouter.config.tokens import Tokens, read_tokens
+from evrouter.config.user_logs import LogSettings, read_log_settings
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
 _OF_A_CLAIM = ("managed", "managedmanager", "routedtojobid", "completiondate")
-
-
-class Locking(NamedTuple):
-    """Of user logs."""
-
-    enabled: bool = False
-    folder: str | None = None  # of the lock files; None locks the log itself
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class Settings:
     max_workers: int
     max_reruns: int
     chirp_attributes: re.Pattern[str]
-    locking: Locking
+    logs: LogSettings
     hooks: HookSets
     policy: Policy
     tokens: Tokens
@@ -104,7 +97,7 @@ def read_settings(config: ConfigTable) -> Settings:
         max_workers=values.integer("EVROUTER_MAX_WORKERS", 16, minimum=1),
         max_reruns=values.integer("EVROUTER_MAX_RERUNS", 3),
         chirp_attributes=re.compile(chirp or "(?!)", re.IGNORECASE),
-        locking=_locking(values),
+        logs=read_log_settings(values),
         hooks=read_hook_sets(values),
         policy=read_policy(values),
         tokens=read_tokens(values),
@@ -128,12 +121,3 @@ def _address(values: SettingReader, name: str, default: str) -> tuple[str, int]:
     if not match or int(match[2]) > 65535:
         raise values.invalid(name, "HOST:PORT")
     return match[1], int(match[2])
-
-
-def _locking(values: SettingReader) -> Locking:
-    if not values.flag("ENABLE_USERLOG_LOCKING", False):
-        return Locking()
-    if not values.flag("CREATE_LOCKS_ON_LOCAL_DISK", True):
-        return Locking(enabled=True)
-    temporary = values.text("TMP_DIR") or values.text("TEMP_DIR") or "/tmp"
-    return Locking(True, values.text("LOCAL_DISK_LOCK_DIR") or f"{temporary}/condorLocks")

@@ -1,8 +1,6 @@
-"""What is done as a job's account: running its hooks, and writing to its logs."""
+"""Find a job's account, and run its hooks as that account."""
 
-import asyncio
 import contextlib
-import errno
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -11,13 +9,11 @@ import tenacity
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, one_line, quote
-from evrouter.classad.job import JobId, owner_of
+from evrouter.classad.job import owner_of
 from evrouter.classad.parsing import parse_long_form
 from evrouter.classad.reach import QUICK_TEXT
-from evrouter.concurrency import Batcher
 from evrouter.config.hooks import Hook, HookType
 from evrouter.engine.parts import Parts
-from evrouter.errors import CallError
 from evrouter.hooks.protocol import (
     HookResult,
     after_translate,
@@ -27,29 +23,21 @@ from evrouter.hooks.protocol import (
     translate_input,
 )
 from evrouter.hooks.runner import BACK_OFF, HookCall, HookRunner
-from evrouter.lifecycle import steps
 from evrouter.lifecycle.pair import Job, Pair
-from evrouter.lifecycle.states import Ending, Logged
+from evrouter.lifecycle.states import Ending
 from evrouter.routes.configuration import Context
 from evrouter.routes.final_ad import Translation, fresh_routing_id, routing_id
 from evrouter.routes.route import Route
 from evrouter.state.hook_inputs import FailedAttempt, Owed
-from evrouter.userlog.append import LogError, append_all
-from evrouter.userlog.entries import Entry, entries_for
-from evrouter.userlog.events import FINAL_EVENTS, Attributes, Kind
 from evrouter.workers.accounts import Account, AccountError, Accounts
-from evrouter.workers.pool import Call
 from evrouter.workers.program import Fault, ProgramEnd
 
-_FEW_ATTEMPTS = 3
 _KEPT_IN_HISTORY = 3000  # of a hook's standard error
 
 
 class Owners:
     def __init__(self, parts: Parts, accounts: Accounts, hooks: HookRunner) -> None:
         self._parts, self._accounts, self._hooks = parts, accounts, hooks
-        self._locking = parts.configuration.settings.locking
-        self._appends: dict[Account, Batcher[Entry, LogError | None]] = {}
 
     async def account_of(self, ad: Ad) -> Account:
         """Raises AccountError."""
@@ -152,59 +140,6 @@ class Owners:
             reraise=True,
         )(self._accounts.named, name)
 
-    async def write_event(self, step: steps.Log, job: Job) -> Logged:
-        ad, known = job.pair.either.with_values(step.values), job.state.logged
-
-        def is_worth_another(retry: tenacity.RetryCallState) -> bool:
-            errors: list[LogError] = retry.outcome.result() if retry.outcome else []
-            is_early = retry.attempt_number < _FEW_ATTEMPTS
-            worker_failed = any(error.errno == errno.ECHILD for error in errors)
-            if not errors or step.kind not in FINAL_EVENTS:
-                return worker_failed and is_early
-            # DAGMan would wait for ever without this one. Only a log that never worked is hopeless.
-            hopeful = (
-                worker_failed
-                or known is None
-                or known.has_worked
-                or any(e.may_pass for e in errors)
-            )
-            if hopeful and retry.attempt_number == _FEW_ATTEMPTS:
-                self._parts.reporter.warn(job, "waiting for its log", errors[0].message)
-            return bool(hopeful) and (retry.seconds_since_start or 0) < job.settings.stuck_after
-
-        back_off = tenacity.wait_exponential(multiplier=0.5, max=30)
-        async for attempt in tenacity.AsyncRetrying(retry=is_worth_another, wait=back_off):
-            once = known is None or attempt.retry_state.attempt_number > 1
-            errors = await self._append(ad, partial(_entries, step.kind, job.pair.id, ad, once))
-            attempt.retry_state.set_result(errors)
-        for error in errors:
-            self._parts.metrics.user_log_errors.inc()
-            self._parts.reporter.warn(
-                job, f"{step.kind.name.lower()} event not written", error.message
-            )
-        return Logged(step.kind, has_worked=not errors)
-
-    async def _append(self, ad: Ad, make: Callable[[Context], list[Entry]]) -> list[LogError]:
-        try:
-            if not (entries := await self._parts.evaluations.run(owner_of(ad), make)):
-                return []
-            account = await self.account_of(ad)
-            if account not in self._appends:
-                self._appends[account] = Batcher(partial(self._append_batch, account))
-            return list(filter(None, await asyncio.gather(*map(self._appends[account], entries))))
-        except (CallError, AccountError) as error:
-            return [LogError(errno.ECHILD if isinstance(error, CallError) else None, str(error))]
-
-    async def _append_batch(self, account: Account, entries: list[Entry]) -> list[LogError | None]:
-        work, result = partial(append_all, entries, self._locking), list[LogError | None]
-        return await self._parts.workers.call(
-            Call.APPEND_TO_LOGS, work, result, "logs", account, 60
-        )
-
 
 def _ad(text: str, _: Context) -> Ad:
     return parse_long_form(text)
-
-
-def _entries(kind: Kind, job: JobId, ad: Ad, once: bool, context: Context) -> list[Entry]:
-    return entries_for(kind, job, Attributes(ad, context.evaluator), context.now, once=once)

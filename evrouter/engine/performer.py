@@ -12,6 +12,7 @@ from evrouter.classad.edit import Answer, Edit, NewCopy, Verdict
 from evrouter.classad.job import JobId, Status, owner_of, status_of
 from evrouter.config.hooks import Hook
 from evrouter.engine.credentials import Credentials
+from evrouter.engine.event_writer import EventWriter
 from evrouter.engine.in_place import InPlaceEdits
 from evrouter.engine.owners import Owners
 from evrouter.engine.parts import Parts
@@ -53,13 +54,14 @@ class Performer:
         self._in_place = in_place
         self._parts, self._owners, self._credentials = parts, owners, credentials
         self._source, self._destination = parts.queues.source, parts.queues.destination
+        self._events = EventWriter(parts, owners)
 
     async def perform(self, step: steps.Action, job: Job) -> steps.Result:
         match step:
             case steps.Write():
                 return await self._write(step, job)
             case steps.Log():
-                return await self._owners.write_event(step, job)
+                return await self._events.write(step, job)
             case steps.Finalize(copy_id, hook):
                 return await self._finalize(job, copy_id, hook)
             case steps.Cleanup(hook):

@@ -65,7 +65,7 @@ def event_before(
 def log_once(
     job: Job, original: Ad, kind: Kind, values: dict[str, str] | None = None
 ) -> steps.Log | None:
-    has_log = "UserLog" in original or "DAGManNodesLog" in original
+    has_log = job.settings.logs.event_log or "UserLog" in original or "DAGManNodesLog" in original
     return steps.Log(kind, values or {}) if has_log and last_event(job) is not kind else None
 
 

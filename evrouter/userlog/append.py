@@ -13,7 +13,7 @@ from collections import defaultdict
 import msgspec
 
 from evrouter.classad.ad import one_line
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 from evrouter.userlog.entries import Entry
 from evrouter.userlog.locking import locked
 from evrouter.userlog.written import Written
@@ -68,7 +68,7 @@ def _append(path: bytes, entries: list[Entry], locking: Locking, deadline: float
             written = Written(doubtful_jobs)
             if readable:
                 written.scan(descriptor)
-            text = _new_text(entries, written)
+            text = new_text(entries, written)
             if text and (count := os.write(descriptor, text)) < len(text):
                 _take_back(descriptor, count)
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -101,7 +101,7 @@ def _open(path: bytes, to_read: bool) -> tuple[int, bool]:
         return _open(path, to_read=False)
 
 
-def _new_text(entries: list[Entry], written: Written) -> bytes:
+def new_text(entries: list[Entry], written: Written) -> bytes:
     texts = []
     for entry in entries:
         if not (entry.once and written.has(entry.job, entry.kind)):

@@ -1,28 +1,14 @@
-"""A job's events as text, XML or JSON, in the layouts that HTCondor's log reader accepts."""
+"""What each of a job's events says."""
 
-import functools
-import html
-import json
-import math
-import re
-import time
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
 
-from evrouter.classad.ad import Ad
-from evrouter.classad.evaluator import Evaluator
-from evrouter.classad.expression import Expression
-from evrouter.classad.job import JobId
+from evrouter.userlog.attributes import Attributes, Field
+from evrouter.userlog.layout import Event
+from evrouter.userlog.resources import add_resources
 
-_Field = bool | int | float | str
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
-_MAX_TEXT = 8000
 _INT_MAX = 2**31 - 1
 _UNKNOWN_SIGNAL = -1
-
-_attribute = functools.cache(Expression)
 
 
 class Kind(IntEnum):
@@ -39,63 +25,13 @@ class Kind(IntEnum):
 FINAL_EVENTS = frozenset({Kind.TERMINATE, Kind.ABORT})
 
 
-class Format(IntEnum):
-    TEXT = 0
-    XML = 1
-    JSON = 2
+def event_of(kind: Kind, ad: Attributes) -> Event:
+    return _EVENTS[kind][1](ad)
 
 
-class Attributes(NamedTuple):
-    """A job's attributes, evaluated as they are asked for."""
-
-    ad: Ad
-    evaluator: Evaluator
-
-    def string(self, name: str) -> str:
-        """Empty if the value is no string."""
-        value = self.evaluator.scalar(_attribute(name), self.ad)
-        return value if isinstance(value, str) else ""
-
-    def integer(self, name: str) -> int | None:
-        """Truncated, if the value is a number or a boolean."""
-        value = self.evaluator.scalar(_attribute(name), self.ad)
-        return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
-
-
-class _Event(NamedTuple):
-    type_name: str
-    lines: list[str]
-    """The body in a text log."""
-    fields: dict[str, _Field]
-    """The body in an XML or JSON log."""
-
-
-def render(kind: Kind, job: JobId, ad: Attributes, now: float, log_format: Format) -> bytes:
-    """One whole event, stamped with `now` in local time."""
-    event = _EVENTS[kind](ad)
-    clock = time.localtime(now)
-    if log_format is Format.TEXT:
-        stamp = time.strftime("%Y-%m-%d %H:%M:%S", clock)
-        header = f"{kind:03d} ({job.cluster:03d}.{job.proc:03d}.000) {stamp} "
-        text = header + "\n\t".join(event.lines) + "\n...\n"
-    else:
-        fields: dict[str, _Field] = {
-            "MyType": event.type_name,
-            "EventTypeNumber": int(kind),
-            "Cluster": job.cluster,
-            "Proc": job.proc,
-            "Subproc": 0,
-            "EventTime": time.strftime("%Y-%m-%dT%H:%M:%S", clock),
-            **event.fields,
-        }
-        text = _xml(fields) if log_format is Format.XML else _json(fields)
-    # The Python bindings lose an event that is not UTF-8.
-    return text.encode(errors="replace")
-
-
-def _one_line(ad: Attributes, name: str) -> str:
-    """A line break would let the job's text end the event and begin another."""
-    return _CONTROL_CHARACTER.sub(" ", ad.string(name)[:_MAX_TEXT].replace("\n", "|"))
+def name_of(kind: Kind) -> str:
+    """As in `TriggerEventTypeName`."""
+    return _EVENTS[kind][0]
 
 
 def _amount(ad: Attributes, name: str) -> int:
@@ -109,7 +45,7 @@ def _duration(seconds: int) -> str:
     return f"{days} {hours:02d}:{minutes:02d}:{seconds:02d}"
 
 
-def _add_figures(event: _Event, ad: Attributes, *spans: str) -> _Event:
+def _add_figures(event: Event, ad: Attributes, *spans: str) -> Event:
     """Add CPU time and bytes. The ad has one set of figures, which serves every span."""
     user, system = _amount(ad, "RemoteUserCpu"), _amount(ad, "RemoteSysCpu")
     usage = {
@@ -128,20 +64,24 @@ def _add_figures(event: _Event, ad: Attributes, *spans: str) -> _Event:
     return event
 
 
-def _execute(ad: Attributes) -> _Event:
-    host = _one_line(ad, "RoutedToJobId")
-    return _Event("ExecuteEvent", [f"Job executing on host: {host}"], {"ExecuteHost": host})
+def _execute(ad: Attributes) -> Event:
+    host = ad.line("RoutedToJobId")
+    return Event(
+        Kind.EXECUTE, "ExecuteEvent", [f"Job executing on host: {host}"], {"ExecuteHost": host}
+    )
 
 
-def _evict(ad: Attributes) -> _Event:
+def _evict(ad: Attributes) -> Event:
     flags = ("Checkpointed", "TerminatedAndRequeued", "TerminatedNormally")
     lines = ["Job was evicted.", "(0) CPU times"]
-    return _add_figures(_Event("JobEvictedEvent", lines, dict.fromkeys(flags, False)), ad, "Run")
+    return _add_figures(
+        Event(Kind.EVICT, "JobEvictedEvent", lines, dict.fromkeys(flags, False)), ad, "Run"
+    )
 
 
-def _terminate(ad: Attributes) -> _Event:
+def _terminate(ad: Attributes) -> Event:
     code = None if ad.integer("ExitBySignal") else ad.integer("ExitCode")
-    fields: dict[str, _Field]
+    fields: dict[str, Field]
     if code is not None:
         lines = [f"(1) Normal termination (return value {code})"]
         fields = {"TerminatedNormally": True, "ReturnValue": code}
@@ -150,60 +90,39 @@ def _terminate(ad: Attributes) -> _Event:
         signal = ad.integer("ExitSignal") or _UNKNOWN_SIGNAL
         lines = [f"(0) Abnormal termination (signal {signal})", "(0) No core file"]
         fields = {"TerminatedNormally": False, "TerminatedBySignal": signal}
-    event = _Event("JobTerminatedEvent", ["Job terminated.", *lines], fields)
-    return _add_figures(event, ad, "Run", "Total")
+    event = Event(Kind.TERMINATE, "JobTerminatedEvent", ["Job terminated.", *lines], fields)
+    return add_resources(_add_figures(event, ad, "Run", "Total"), ad)
 
 
-def _abort(ad: Attributes) -> _Event:
-    reason = _one_line(ad, "RemoveReason") or "Reason unspecified"
-    return _Event("JobAbortedEvent", ["Job was aborted.", reason], {"Reason": reason})
+def _abort(ad: Attributes) -> Event:
+    reason = ad.line("RemoveReason") or "Reason unspecified"
+    return Event(Kind.ABORT, "JobAbortedEvent", ["Job was aborted.", reason], {"Reason": reason})
 
 
-def _hold(ad: Attributes) -> _Event:
-    reason = _one_line(ad, "HoldReason") or "Reason unspecified"
+def _hold(ad: Attributes) -> Event:
+    reason = ad.line("HoldReason") or "Reason unspecified"
     code = ad.integer("HoldReasonCode") or 0
     subcode = ad.integer("HoldReasonSubCode") or 0
-    return _Event(
+    return Event(
+        Kind.HOLD,
         "JobHeldEvent",
         ["Job was held.", reason, f"Code {code} Subcode {subcode}"],
         {"HoldReason": reason, "HoldReasonCode": code, "HoldReasonSubCode": subcode},
     )
 
 
-def _release(_: Attributes) -> _Event:
+def _release(_: Attributes) -> Event:
     reason = "The routed copy is no longer held"
-    return _Event("JobReleasedEvent", ["Job was released.", reason], {"Reason": reason})
+    return Event(
+        Kind.RELEASE, "JobReleasedEvent", ["Job was released.", reason], {"Reason": reason}
+    )
 
 
-_EVENTS: dict[Kind, Callable[[Attributes], _Event]] = {
-    Kind.EXECUTE: _execute,
-    Kind.EVICT: _evict,
-    Kind.TERMINATE: _terminate,
-    Kind.ABORT: _abort,
-    Kind.HOLD: _hold,
-    Kind.RELEASE: _release,
+_EVENTS: dict[Kind, tuple[str, Callable[[Attributes], Event]]] = {
+    Kind.EXECUTE: ("ULOG_EXECUTE", _execute),
+    Kind.EVICT: ("ULOG_JOB_EVICTED", _evict),
+    Kind.TERMINATE: ("ULOG_JOB_TERMINATED", _terminate),
+    Kind.ABORT: ("ULOG_JOB_ABORTED", _abort),
+    Kind.HOLD: ("ULOG_JOB_HELD", _hold),
+    Kind.RELEASE: ("ULOG_JOB_RELEASED", _release),
 }
-
-
-def _json(fields: dict[str, _Field]) -> str:
-    # One field a line: that is HTCondor's layout, and the one that `written` scans.
-    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
-
-
-def _xml(fields: dict[str, _Field]) -> str:
-    lines = [f'    <a n="{name}">{_xml_value(value)}</a>\n' for name, value in fields.items()]
-    return f"<c>\n{''.join(lines)}</c>\n"
-
-
-def _xml_value(value: _Field) -> str:
-    match value:
-        case bool():
-            return '<b v="t"/>' if value else '<b v="f"/>'
-        case int():
-            return f"<i>{value}</i>"
-        case float():
-            return f"<r>{value}</r>"
-        case str():
-            # HTCondor's reader also expands C escapes.
-            escaped = html.escape(value, quote=False).replace("\\", "\\\\")
-            return f"<s>{escaped}</s>"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 
 _RETRY_SECONDS = 0.005
 # HTCondor hashes a path as C `char`s, which are signed on x86 only.

@@ -32,8 +32,8 @@ class Written:
         self._latest: dict[tuple[int, int], int] = {}
         self._ended: set[tuple[int, int]] = set()
 
-    def scan(self, descriptor: int) -> None:
-        for job, number in _events(descriptor):
+    def scan(self, descriptor: int, last_bytes: int = _MAX_SCANNED) -> None:
+        for job, number in _events(descriptor, last_bytes):
             self.note(job, number)
 
     def note(self, job: tuple[int, int], number: int) -> None:
@@ -51,10 +51,10 @@ class Written:
         return job in self._ended if kind in FINAL_EVENTS else self._latest.get(job) == kind
 
 
-def _events(descriptor: int) -> Iterator[tuple[tuple[int, int], int]]:
+def _events(descriptor: int, last_bytes: int) -> Iterator[tuple[tuple[int, int], int]]:
     """The job and number of each event, in any of the three formats."""
     fields: dict[bytes, int] = {}
-    for lines in _whole_lines(descriptor):
+    for lines in _whole_lines(descriptor, last_bytes):
         for match in _LINE.finditer(lines):
             if match["number"]:
                 yield (int(match["cluster"]), int(match["proc"])), int(match["number"])
@@ -66,11 +66,11 @@ def _events(descriptor: int) -> Iterator[tuple[tuple[int, int], int]]:
                 fields.clear()
 
 
-def _whole_lines(descriptor: int) -> Iterator[bytes]:
+def _whole_lines(descriptor: int, last_bytes: int) -> Iterator[bytes]:
     """Runs of lines, each line preceded by its newline. Long lines may lose their middle."""
     size = os.fstat(descriptor).st_size
     unfinished = b"\n"
-    for offset in range(max(size - _MAX_SCANNED, 0), size, _CHUNK):
+    for offset in range(max(size - last_bytes, 0), size, _CHUNK):
         data = unfinished + os.pread(descriptor, _CHUNK, offset)
         cut = data.rindex(b"\n")
         yield data[:cut]

@@ -59,7 +59,8 @@ def test_sigkill_at_random_moments_breaks_no_promise(make_pool, start_router, va
     assert pool.run("condor_q", "-allusers", "-af:j", *shown).stdout == ""
     assert violations(pool, runs=pool.home() / "runs", limits={"run": 100}) == []
     assert every_copy(pool) == sorted(originals)
-    assert {tuple(events(pool.home() / "job.log", each)) for each in originals} == {(0, 1, 5)}
+    for log in (pool.home() / "job.log", pool.dir / "log/EventLog"):
+        assert {tuple(events(log, each)) for each in originals} == {(0, 1, 5)}
 
 
 def test_a_submit_that_was_in_flight_gives_one_copy(make_pool, start_router):

@@ -9,26 +9,25 @@ from pathlib import Path
 
 import pytest
 
-from evrouter.classad.ad import Ad
-from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import JobId
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 from evrouter.userlog import written
 from evrouter.userlog.append import LogError, append_all
 from evrouter.userlog.entries import Entry
-from evrouter.userlog.events import Attributes, Format, Kind, render
+from evrouter.userlog.events import Kind
+from tests.support.events import Format, text_of
 
 JOB = JobId(12, 0)
 SUBMIT, IMAGE_SIZE, RELEASE = 0, 6, 13
 
 
 def entry(path: Path | str, kind: Kind = Kind.TERMINATE, once: bool = False) -> Entry:
-    text = render(kind, JOB, Attributes(Ad(), Evaluator()), 0, Format.TEXT)
+    text = text_of(kind, JOB)
     return Entry(os.fsencode(path), text, JOB, kind, sync=True, once=once)
 
 
 def earlier_event(number: int, log_format: Format, job: JobId = JOB) -> bytes:
-    text = render(Kind.HOLD, job, Attributes(Ad(), Evaluator()), 0, log_format)
+    text = text_of(Kind.HOLD, job, log_format)
     for layout in (b"%03d (", b'Number"><i>%d', b'Number": %d'):
         text = text.replace(layout % Kind.HOLD, layout % number)
     return text
@@ -113,7 +112,7 @@ def test_nothing_is_imported_late(tmp_path: Path) -> None:
     program = """
 import os, sys
 from evrouter.classad.job import JobId
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 from evrouter.userlog.append import append_all
 from evrouter.userlog.entries import Entry
 from evrouter.userlog.events import Kind

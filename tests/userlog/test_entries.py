@@ -3,21 +3,14 @@
 import msgspec
 import pytest
 
-from evrouter.classad.ad import Ad
-from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import JobId
-from evrouter.userlog.entries import Entry, entries_for
-from evrouter.userlog.events import Attributes, Kind
+from evrouter.userlog.entries import Entry
+from evrouter.userlog.events import Kind
+from tests.support.events import entries_of
 
 
 def entries(kind: Kind = Kind.HOLD, **values: str) -> list[Entry]:
-    return entries_for(
-        kind,
-        JobId(3, 1),
-        Attributes(Ad.of({"Iwd": '"/work"', **values}), Evaluator()),
-        0,
-        once=True,
-    )
+    return entries_of(kind, JobId(3, 1), {"Iwd": '"/work"', **values}, once=True)
 
 
 @pytest.mark.parametrize("value", ["undefined", '""', '"/dev/null"', "7"])

@@ -9,13 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evrouter.classad.ad import Ad, quote
-from evrouter.classad.evaluator import Evaluator
+from evrouter.classad.ad import quote
 from evrouter.classad.job import JobId
-from evrouter.userlog.events import Attributes, Format, Kind, render
+from evrouter.userlog.events import Kind
+from tests.support.events import NOW, Format, text_of
 
 JOB = JobId(1234, 5)
-NOW = 1_800_000_000
 
 pytestmark = pytest.mark.parametrize("log_format", Format, ids=lambda value: value.name)
 
@@ -27,10 +26,8 @@ def log(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def read_back(log: Path, log_format: Format, kind: Kind, **values: str) -> dict[str, Any]:
     """Also checks that the event is one event, and does not swallow the next."""
-    following = render(Kind.EXECUTE, JobId(7, 0), Attributes(Ad(), Evaluator()), NOW, log_format)
-    log.write_bytes(
-        render(kind, JOB, Attributes(Ad.of(values), Evaluator()), NOW, log_format) + following
-    )
+    following = text_of(Kind.EXECUTE, JobId(7, 0), log_format)
+    log.write_bytes(text_of(kind, JOB, log_format, **values) + following)
     with htcondor2.JobEventLog(str(log)) as reader:
         event, last = reader.events(0)
     assert (event.type, event.cluster, event.proc, last.cluster) == (kind, *JOB, 7)
@@ -102,3 +99,55 @@ def test_a_reason_stays_text(log: Path, log_format: Format, reason: str, expecte
 def test_no_reason_breaks_the_event(log: Path, log_format: Format, reason: str) -> None:
     event = read_back(log, log_format, Kind.HOLD, HoldReason=quote(reason), HoldReasonCode="3")
     assert event["HoldReasonCode"] == 3
+
+
+def test_resources(log: Path, log_format: Format) -> None:
+    figures = {
+        "CpusUsage": "0.25",
+        "RequestCpus": "1 + 1",
+        "MemoryUsage": "1234567890",
+        "RequestGPUs": "1",
+        "AssignedGPUs": '"GPU-1"',
+        "RequestMemory": "80.0",
+    }
+    listed = '"Cpus, Memory GPUs"'
+    slot = {f"{name}Provisioned": "4" for name in ("Cpus", "Memory", "GPUs")}
+    event = read_back(
+        log, log_format, Kind.TERMINATE, ProvisionedResources=listed, **figures | slot
+    )
+    read = {name.lower(): value for name, value in event.items()}
+    assert [read[name.lower()] for name in figures] == [0.25, 2, 1234567890, 1, "GPU-1", 80]
+
+
+def information(log: Path, log_format: Format, names: str, **values: str) -> dict[str, Any]:
+    values["JobAdInformationAttrs"] = quote(names)
+    log.write_bytes(text_of(Kind.TERMINATE, JOB, log_format, **values))
+    with htcondor2.JobEventLog(str(log)) as reader:
+        events = list(reader.events(0))
+    assert [(e.type, e.cluster, e.proc) for e in events] == [(5, *JOB), (28, *JOB)]
+    return dict(events[1])
+
+
+def test_information_has_the_simple_values(log: Path, log_format: Format) -> None:
+    values = {"A": "1 + 1", "B": "0.5", "C": "true", "D": '"x"', "E": "{1}", "F": 'real("NaN")'}
+    event = information(log, log_format, "A,B C, D E F Missing", ExitCode="3", **values)
+    assert [event.get(name) for name in values] == [2, 0.5, True, "x", None, None]
+    assert (event["TriggerEventTypeNumber"], event["ReturnValue"]) == (5, 3)
+
+
+def test_no_name_makes_an_event_another_jobs(log: Path, log_format: Format) -> None:
+    names = 'cluster Proc EventTypeNumber MyType is a"b ... </c>'
+    values = dict.fromkeys([*names.split(), "ClusterProvisioned", "ProcProvisioned"], "9")
+    information(log, log_format, names, ProvisionedResources=quote(names), **values)
+
+
+@given(text=st.text() | st.text('\n\r.<>/c&;"\\{} '))
+def test_no_value_breaks_the_information(log: Path, log_format: Format, text: str) -> None:
+    assert information(log, log_format, "Note After", Note=quote(text), After="1")["After"] == 1
+
+
+def test_information_is_bounded(log_format: Format) -> None:
+    names = [f"A{number}" for number in range(1000)]
+    values = dict.fromkeys(names, quote("x" * 10_000))
+    listed = quote(" ".join(names))
+    assert len(text_of(Kind.HOLD, JOB, log_format, JobAdInformationAttrs=listed, **values)) < 70_000

@@ -1,18 +1,15 @@
 """`condor_wait` and DAGMan follow logs that the schedd began and evrouter's writer continues."""
 
-import time
 from functools import partial
 
 import pytest
 
-from evrouter.classad.ad import Ad
-from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import JobId
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 from evrouter.userlog.append import append_all
-from evrouter.userlog.entries import entries_for
-from evrouter.userlog.events import Attributes, Format, Kind
+from evrouter.userlog.events import Kind
 from tests.harness import Pool, wait_until
+from tests.support.events import Format, entries_of
 from tests.support.factories import MakePool
 
 # condor_wait 23.9 reads only the first event of a JSON log, even of one that HTCondor wrote.
@@ -23,13 +20,9 @@ FORMATS = [
 
 
 def write(pool: Pool, job: str, *kinds: Kind, once: bool = False, **values: str) -> None:
-    job_id, ad = JobId.parse(job), Ad.of(pool.raw(job) | values)
+    job_id, ad = JobId.parse(job), pool.raw(job) | values
     assert job_id
-    batch = [
-        e
-        for kind in kinds
-        for e in entries_for(kind, job_id, Attributes(ad, Evaluator()), time.time(), once=once)
-    ]
+    batch = [entry for kind in kinds for entry in entries_of(kind, job_id, ad, once=once)]
     assert set(append_all(batch, Locking())) == {None}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from evrouter.classad.job import JobId
-from evrouter.config.settings import Locking
+from evrouter.config.user_logs import Locking
 from evrouter.errors import ConfigError
 from evrouter.userlog import append
 from evrouter.userlog.append import append_all
@@ -55,7 +55,7 @@ def append_line(log: Path, locking: Locking):
     ],
 )
 def test_settings(config: dict[str, str], expected: Locking) -> None:
-    assert settings(**config).locking == expected
+    assert settings(**config).logs.locking == expected
 
 
 def test_a_bad_setting_is_named() -> None:
