@@ -7,19 +7,21 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from evrouter.admin.copy_report import about_copy, awaits_a_slot
 from evrouter.admin.protocol import CommandError, ExitCode, Report
 from evrouter.admin.server import Caller
 from evrouter.admin.timelines import Timelines, describe, describe_changes
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, one_line
 from evrouter.classad.job import JobId, Status, owner_of, status_of
+from evrouter.concurrency import paced
 from evrouter.config.hooks import HookSet, HookType
 from evrouter.engine.evaluations import Evaluations
 from evrouter.engine.reconciler import JobSnapshot
 from evrouter.engine.snapshots import RouterSnapshot, Snapshots
 from evrouter.errors import EvrouterError
 from evrouter.lifecycle import steps
-from evrouter.lifecycle.pair import Pair, PairStatus, is_being_made, pair_status
+from evrouter.lifecycle.pair import Job, Pair, PairStatus, is_being_made, pair_status
 from evrouter.lifecycle.states import UNROUTED, Edited, Ended, State
 from evrouter.lifecycle.undo import PastEdit
 from evrouter.routes.configuration import Context
@@ -63,6 +65,11 @@ class Explanations:
         # Not as the job's owner, whose other jobs may be waiting for a worker in their hundreds.
         report = await self._evaluations.run("the explain command", task)
         report["notes"] += map(one_line, _notes(job, router))
+        if (copy := job.pair.copy) and report["reason"] == "routed" and awaits_a_slot(copy):
+            # The command asks the pool about it, with the caller's own rights and time.
+            report["copy_ad"] = [entry for entry in copy.items() if not attr.is_secret(entry[0])]
+            owners = [each.owner async for _, each, _ in paced(self._snapshots.waiting())]
+            report["waiting_originals"] = owners.count(owner_of(copy)) * self._snapshots.one_schedd
         with contextlib.suppress(EvrouterError, TimeoutError):
             edits = await asyncio.wait_for(self._edits.read([job.pair.id]), _PATIENCE)
             _tell_of_edits(report, edits.get(job.pair.id, []))
@@ -99,7 +106,7 @@ class Explanations:
 
 
 def report_on(pair: Pair, state: State, limits: Limits, context: Context) -> Report:
-    context.evaluator.admit(pair.original)
+    context.evaluator.admit(pair.original, pair.copy)
     report: Report = {"job": str(pair.id), "copy": pair.copy_id and str(pair.copy_id)}
     report |= {"owner": owner_of(pair.either), "notes": [], "history": [], "changes": None}
     report |= {"source_constraint": None, "routes": [], "problems": [], "route": None, "edits": []}
@@ -114,6 +121,10 @@ def report_on(pair: Pair, state: State, limits: Limits, context: Context) -> Rep
         _trim_changes(report, context.settings.hooks.of_job(ad, context.evaluator))
     if is_pair:
         reason, text = _verdict_on_pair(pair, state, route)
+        if pair.copy and reason == "routed":
+            report |= about_copy(Job(pair, state, context), pair.copy)
+            report["notes"] += report.pop("copy_notes")
+            text += f" on {report['runs_on']}" if report["runs_on"] else ""
         report |= {"route": route or None, "reason": reason, "summary": f"Job {pair.id} {text}"}
     return {key: _bounded(value) for key, value in report.items()}
 

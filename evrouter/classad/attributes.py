@@ -34,11 +34,40 @@ TAKEN_BACK_AT = "EvrouterTakenBackAt"
 
 # Ours, on a copy.
 ROUTING_ID = "EvrouterRoutingId"
+INHERITED = "EvrouterInherited"
+FIXED_BY_ROUTE = "EvrouterFixedByRoute"
+EVERYTHING = "*"  # its value, if the route may have read any attribute
 
 # Only read: release 0.2.0 needed them for changes that took several writes.
 CLAIMANT = "EvrouterClaimant"
 PENDING_EDIT = "EvrouterPendingEdit"
 INCOMPLETE = "EvrouterIncomplete"
+
+# What HTCondor's daemons record in a copy, and its original gets too. In lower case.
+MIRRORED = frozenset(
+    """
+    BytesSent BytesRecvd CompletionDate JobRunCount JobStartDate JobCurrentStartDate
+    JobCurrentStartExecutingDate JobLastStartDate ShadowBday ExitBySignal ExitSignal ExitCode
+    ExitReason JobCoreDumped RemoteSysCpu RemoteUserCpu RemoteWallClockTime LastRemoteWallClockTime
+    CpusUsage NumCkpts NumJobStarts NumJobReconnects NumShadowExceptions NumShadowStarts
+    NumJobMatches NumRestarts ImageSize MemoryUsage ResidentSetSize ProportionalSetSizeKb DiskUsage
+    ScratchDirFileCount SpooledOutputFiles CpusProvisioned DiskProvisioned MemoryProvisioned
+    """.lower().split()
+)
+
+# What a schedd sets for itself. In a copy these would be refused, or be about the original.
+SCHEDD_OWNED = """
+    ClusterId ProcId User OsUser GlobalJobId ServerTime TotalSubmitProcs JobPreparingTasks JobSetId
+    InitialJobStatus JobFinishedHookDone JobAbortEventLogged JobMaterializeDigestFile
+    JobMaterializeItemsFile JobMaterializeItemCount JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaterializeNextProcId JobMaterializeNextRow JobMaterializePaused JobMaterializePauseReason
+    JobMaterializeStepSize JobMaterializeDate JobMaterializeConstraint x509UserProxySubject
+    x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
+    x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
+    AuthTokenProject
+""".split()  # noqa: SIM905
+# In another schedd the same ids are other people's jobs, and these would tie the copy to them.
+ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
 
 # Never kept or shown: whoever holds one can use a claim or a transfer. Their lines start so.
 SECRET_LINES = (

@@ -5,9 +5,14 @@ from typing import BinaryIO
 import click
 
 from evrouter.admin.protocol import Request
+from evrouter.classad.ad import Ad
 from evrouter.cli.asking import ad_option, ask, copy_option, job_id
 from evrouter.cli.explain_view import show_explanation
 from evrouter.cli.output import json_option, print_json
+from evrouter.config.load import activate_bindings, load_config
+from evrouter.config.schedds import read_schedds
+from evrouter.config.values import SettingReader
+from evrouter.errors import EvrouterError
 
 
 @click.command()
@@ -42,4 +47,24 @@ def explain(
         explain_ad(local_name, ad_file, as_json=as_json, why=why)
     else:
         report = ask(local_name, Request("explain", job=job, is_copy=is_copy), as_json)
+        if copy_ad := report.pop("copy_ad", None):
+            report["why_idle"] = _why_idle(local_name, Ad.of(copy_ad), report["waiting_originals"])
         (print_json if as_json else show_explanation)(report)
+
+
+def _why_idle(local_name: str | None, copy: Ad, waiting_originals: int) -> list[str]:
+    try:
+        config = load_config(local_name)
+        activate_bindings(config)
+        # Only now: the bindings read the configuration when imported, and exit if it is broken.
+        from evrouter.admin.copy_report import why_idle
+        from evrouter.routes.lint.starvation import jobs_offered
+        from evrouter.schedd.worker.matchmaking import analyse
+
+        values = SettingReader(config)
+        source, destination = read_schedds(values)
+        if destination is not source and not destination.pool:
+            return ["To see why it does not start, set JOB_ROUTER_SCHEDD2_POOL"]
+        return why_idle(analyse(destination, copy), copy, waiting_originals, jobs_offered(values))
+    except EvrouterError as error:
+        return [f"The pool could not be asked why it does not start: {error}"]

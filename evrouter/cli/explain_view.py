@@ -10,8 +10,19 @@ from evrouter.routes.rewrite import ROUTER
 
 def show_explanation(report: Report) -> None:
     say(report["summary"].removesuffix(".") + ".", bold=True)
-    for note in report.get("notes", ()):
+    for note in (*report.get("why_idle", ()), *report.get("notes", ())):
         say(f"  {note}", fg="yellow")
+    if edits := report.get("edits_not_passed_on"):
+        say("")
+        say("Edits that the copy has not got", bold=True)
+        for edit in edits:
+            values = f"{short(edit['original'])} here and {short(edit['copy'])} in the copy"
+            say(f"  {edit['attribute']} is {values}: {edit['why']}")
+    if commands := report.get("commands"):
+        say("")
+        say("To reach the copy", bold=True)
+        for command in commands:
+            say(f"  {command}")
     for edit in report.get("edits", ()):
         say("")
         say(f"Edited by route {edit['route']} at {local_time(edit['time'])}", bold=True)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evrouter.classad.ad import decode, encode
+from evrouter.classad.parsing import excerpt
 from evrouter.config.table import BUILT_IN, SUBSYSTEM, ConfigTable, Setting, Sources
 from evrouter.errors import ConfigError
 from evrouter.files import file_holding
@@ -94,10 +95,9 @@ def _load(local_name: str | None, root: BinaryIO | None) -> ConfigTable:
     settings, read = parse_listing(listing), [name.strip() for name in names.split("\n")]
     origins = {setting.origin.partition(", line ")[0] for setting in settings}
     commands = [name for name in read if name.endswith("|")]
-    sources = Sources(
-        tuple(name for name in read if name and name not in commands),
-        tuple(name.rstrip("| ") for name in commands if complaints or name not in origins),
-    )
+    doubts = [f"{name.rstrip('| ')} printed nothing" for name in commands if name not in origins]
+    doubts += [f"said: {excerpt(complaints)}"] if commands and complaints else []
+    sources = Sources(tuple(name for name in read if name and name not in commands), tuple(doubts))
     return ConfigTable(settings, local_name, sources)
 
 

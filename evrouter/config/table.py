@@ -24,8 +24,8 @@ class Sources(NamedTuple):
     """What HTCondor has read."""
 
     files: tuple[str, ...] = ()
-    # HTCondor ignores how an included command ends. These printed no setting, or complained.
-    doubtful_commands: tuple[str, ...] = ()
+    # HTCondor ignores how an included command ends. These are the signs that one has failed.
+    doubts: tuple[str, ...] = ()
 
 
 class ConfigTable:

@@ -83,10 +83,12 @@ class Reloader:
         on_disk = await in_own_thread(partial(digests, files))
         new = Configuration(with_generated_routes(files, self.generated))
         lost = [r.name for r in self._current.table.routes if not new.table.route(r.name)]
-        if lost and files.sources.doubtful_commands:
+        doubts = [
+            doubt for doubt in files.sources.doubts if doubt not in self._files.sources.doubts
+        ]
+        if lost and doubts:
             raise ConfigError(
-                f"route {lost[0]} would be lost, and the included command "
-                f"{files.sources.doubtful_commands[0]} printed nothing or complained"
+                f"route {lost[0]} would be lost, and the included command {doubts[0]}"
             )
         self._switch_to(new)
         self._files, self._digests, self.refusal = files, on_disk, None

@@ -11,7 +11,7 @@ import msgspec
 
 from evrouter.classad.ad import Ad, encode
 from evrouter.classad.edit import Edit, ValueChange, Verdict
-from evrouter.classad.job import JobId
+from evrouter.classad.job import JobId, Status, status_of
 from evrouter.concurrency import paced
 from evrouter.engine.parts import Parts
 from evrouter.lifecycle import leaving
@@ -86,7 +86,7 @@ class InPlaceEdits:
 
     def _undoing(self, job: JobId, edits: list[PastEdit]) -> Undone | None:
         ad = self._source.store.get(job)
-        return (job, ad, undo(job, ad, edits)) if ad else None
+        return (job, ad, undo(job, ad, edits)) if ad and status_of(ad) != Status.REMOVED else None
 
     async def _undo(self, job: JobId, edits: list[PastEdit]) -> Undone | None:
         """A job that changes under our hands is looked at once more."""

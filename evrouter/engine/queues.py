@@ -20,6 +20,7 @@ from evrouter.queue.event_feed import EventFeed
 from evrouter.queue.mirror import QueueMirror
 from evrouter.queue.queries import Selection
 from evrouter.queue.store import JobStore, Listener
+from evrouter.routes.inheritance import is_editable
 from evrouter.schedd.link import ScheddLink, UnreachableError
 from evrouter.telemetry.metrics import Metrics
 from evrouter.workers.pool import Workers
@@ -44,7 +45,10 @@ class Marker(Listener):
 
     def reads(self, lines: str, job: JobId | None) -> bool:
         of_pair = job is None or job in self._routed or job in self._pairs.original_of
-        names = (line.partition(" ")[0].lower() for line in lines.split("\n") if line)
+        names = [line.partition(" ")[0].lower() for line in lines.split("\n") if line]
+        is_routed = bool(self._routed) if job is None else job in self._routed
+        if self._has_originals and is_routed and any(map(is_editable, names)):
+            return True
         return self._evaluations.reads(names, of_pair=of_pair)
 
     def changed(self, job: JobId) -> None:

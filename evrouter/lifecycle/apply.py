@@ -58,15 +58,15 @@ def apply(state: State, step: steps.Step, result: steps.Result) -> State:
             return _become(Unrouted, state, route="", logged=None)
         case steps.Reopen(), _:
             return _become(Adopted, state)
-        case steps.Adopt(inherited), _:
-            return _become(Adopted, state, inherited=inherited)
+        case steps.Adopt(marks), _:
+            return _become(Adopted, state, marks=marks)
         case steps.Choose(found), steps.RouteChosen(route, time):
             kind = Editing if found.routes[route] else Chosen
             return _become(kind, state, route=route, since=time, basis=found.basis)
         case steps.Translate(), Translation():
             return _become(type(state), state, translation=result)
-        case steps.Submit(_, inherited), steps.Done():
-            return _become(Submitted, state, inherited=inherited, logged=_KNOWN_EMPTY)
+        case steps.Submit(), steps.Done():
+            return _become(Submitted, state, logged=_KNOWN_EMPTY)
         case steps.Finalize(), steps.Done():
             return _become(Finalized, state)
         case steps.Finalize(), Failure(reason):
@@ -96,8 +96,6 @@ def _after_write(state: State, purpose: Purpose, values: Values, stored: Ad | No
         case Purpose.MIRROR, Paired(altered=altered) | Ended(altered=altered) if stored:
             new = {name: value for name, value in values.items() if stored.get(name) != value}
             return _become(type(state), state, altered=altered | new)
-        case Purpose.PASS_ON_POLICY, Paired(inherited=inherited):
-            return _become(type(state), state, inherited=inherited | values)
     return state
 
 

@@ -8,8 +8,16 @@ from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
 from evrouter.classad.job import Status, status_of
 from evrouter.config.hooks import HookType
-from evrouter.lifecycle import edits, following, leaving, policy, steps, upgrade
-from evrouter.lifecycle.mirror import inherited_policy
+from evrouter.lifecycle import (
+    edits,
+    following,
+    leaving,
+    passing_on,
+    policy,
+    steps,
+    take_back,
+    upgrade,
+)
 from evrouter.lifecycle.pair import Claim, Job, Pair, claim_of, is_being_made, is_released
 from evrouter.lifecycle.states import (
     Adopted,
@@ -67,14 +75,14 @@ def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
     # Policy is ours to carry out only once the job is claimed.
     if hook or not job.settings.claims_in_submit or policy.instead_of_copy(job, original):
         return steps.Write(Purpose.CLAIM, edits.claim(job, original))
-    return steps.Submit(edits.claim(job, original), inherited_policy(original))
+    return steps.Submit(edits.claim(job, original))
 
 
 def _while_claimed(job: Job, original: Ad) -> steps.Step:
     pair, state = job.pair, job.state
     status, copy = status_of(original), pair.copy
     if isinstance(state, Unrouted) or (isinstance(state, Routing) and copy):
-        return steps.Adopt(inherited_policy(original))
+        return steps.Adopt(passing_on.marks_to_adopt(original, copy))
     if isinstance(state, Chosen):  # the answer to the claim was lost
         return steps.Write(Purpose.CLAIM, edits.claim(job, original))
     if status == Status.REMOVED:
@@ -96,11 +104,15 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
         if state.translation is None and (hook := job.hook(HookType.TRANSLATE)):
             return steps.Translate(hook)
         claim = edits.claim(job, original) if job.settings.claims_in_submit else None
-        return steps.Submit(claim, inherited_policy(original))
+        return steps.Submit(claim)
     if copy is None and isinstance(state, Submitted):
         return _end(Outcome.COPY_REMOVED, "the copy was removed as soon as it was submitted")
     if copy is None:
         return _end(Outcome.ABANDONED, "the job is claimed but has no copy")
+    if take_back.has_begun(copy):
+        return _end(
+            Outcome.TAKEN_BACK, f"copy {pair.copy_id} was idle for longer than TakeBackAfter"
+        )
     if pair.copy_gone or status_of(copy) == Status.REMOVED:
         return following.after_removal(job, original, copy)
     if isinstance(state, Adopted) and is_being_made(copy) and not copy.is_defined("StageInFinish"):

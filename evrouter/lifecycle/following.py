@@ -5,13 +5,8 @@ from evrouter.classad.ad import Ad, quote
 from evrouter.classad.edit import Edit, Values
 from evrouter.classad.job import Status, status_of
 from evrouter.config.hooks import HookType
-from evrouter.lifecycle import edits, leaving, policy, steps
-from evrouter.lifecycle.mirror import (
-    outdated_usage,
-    policy_to_pass_on,
-    write_users_values,
-    write_values,
-)
+from evrouter.lifecycle import edits, leaving, passing_on, policy, steps, take_back
+from evrouter.lifecycle.mirror import outdated_usage, write_users_values, write_values
 from evrouter.lifecycle.pair import (
     Job,
     is_being_made,
@@ -40,15 +35,17 @@ def follow(job: Job, original: Ad, copy: Ad) -> steps.Step:
     assert copy_id
     if status_of(copy) == Status.HELD and not is_being_made(copy) and is_released_by_user(original):
         return leaving.remove_if_unchanged(copy_id, copy, _RELEASED)
-    if values := policy_to_pass_on(job.state, original, copy):
-        edit = Edit(copy_id, values, as_owner=True, best_effort=True)
-        return steps.Write(Purpose.PASS_ON_POLICY, edit)
     step = _catch_up(job, original, copy) or policy.enforce(job, original)
     if not isinstance(step, steps.Rest):
         return step
     if values := _edited_links(job, copy):
         return steps.Write(Purpose.RELINK_COPY, Edit(copy_id, values))
-    return steps.Rest(step.until, job.hook(HookType.UPDATE))
+    if write := passing_on.next_write(job, original, copy_id, copy):
+        return write
+    if (due := take_back.due_at(job, copy)) <= job.now:
+        return take_back.stop_copy(job, copy_id, copy)
+    until = step.until._replace(time=due) if due < step.until.time else step.until
+    return steps.Rest(until, job.hook(HookType.UPDATE))
 
 
 def finish(job: Job, original: Ad, *, has_result: bool) -> steps.Step:

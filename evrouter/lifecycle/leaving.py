@@ -7,7 +7,7 @@ from evrouter.classad.ad import Ad, one_line, quote
 from evrouter.classad.clock import Until
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.job import JobId, Status, has_ended, status_of
-from evrouter.lifecycle import edits, steps
+from evrouter.lifecycle import edits, steps, take_back
 from evrouter.lifecycle.mirror import matched_machines, write_values
 from evrouter.lifecycle.pair import (
     Claim,
@@ -103,6 +103,8 @@ def _release_original(job: Job, ending: Ending, original: Ad) -> steps.Step:
     status, event = status_of(original), None
     is_retried = ending.outcome in RETRIED and status != Status.REMOVED
     values = _failure_record(job, ending, original) if is_retried else failure_is_over(original)
+    if ending.outcome is Outcome.TAKEN_BACK:
+        values |= take_back.record(job)
     undoes_hold = job.pair.hold_is_mirrored and job.settings.release_on_hold
     if status == Status.REMOVED or ending.outcome in DONE:
         # The schedd writes no abort event for a claimed job.

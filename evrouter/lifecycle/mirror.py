@@ -1,31 +1,18 @@
-"""The attributes that flow from a copy to its original, and the few that flow the other way."""
+"""The attributes that flow from a copy to its original."""
 
 import re
 from functools import lru_cache
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import UNDEFINED, Ad, quote
-from evrouter.classad.edit import Values
 from evrouter.classad.job import Status, status_of
-from evrouter.classad.parsing import canonical
 from evrouter.lifecycle import edits, steps
 from evrouter.lifecycle.pair import Job
 from evrouter.lifecycle.states import Ended, Paired, State
 
-MIRRORED = frozenset(
-    """
-    BytesSent BytesRecvd CompletionDate JobRunCount JobStartDate JobCurrentStartDate
-    JobCurrentStartExecutingDate JobLastStartDate ShadowBday ExitBySignal ExitSignal ExitCode
-    ExitReason JobCoreDumped RemoteSysCpu RemoteUserCpu RemoteWallClockTime LastRemoteWallClockTime
-    CpusUsage NumCkpts NumJobStarts NumJobReconnects NumShadowExceptions NumShadowStarts
-    NumJobMatches NumRestarts ImageSize MemoryUsage ResidentSetSize ProportionalSetSizeKb DiskUsage
-    ScratchDirFileCount SpooledOutputFiles CpusProvisioned DiskProvisioned MemoryProvisioned
-    """.lower().split()
-)
 _LAST_MATCH = re.compile(r"lastmatchname[0-9]{1,2}$")
 # A job can have any number of attributes to mirror, and a transaction must be short.
 _MOST_AT_ONCE = 1000
-_PERIODIC = ("PeriodicHold", "PeriodicRelease", "PeriodicRemove")
 
 
 def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
@@ -34,7 +21,7 @@ def matched_machines(original: Ad, copy: Ad) -> dict[str, str]:
 
 def outdated_usage(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
     """What HTCondor's daemons have recorded in the copy."""
-    values = _differing(original, copy, copy.entries.keys() & MIRRORED)
+    values = _differing(original, copy, copy.entries.keys() & attr.MIRRORED)
     if "lastmatchname0" in copy.entries:
         values |= matched_machines(original, copy)
     if original.string(attr.ROUTED_TO) != str(job.pair.copy_id):
@@ -53,7 +40,7 @@ def outdated_users_values(job: Job, original: Ad, copy: Ad) -> dict[str, str]:
     """What the job itself or a hook may have put in the copy."""
     names = set(_matching(job.settings.chirp_attributes, tuple(copy.entries)))
     names.update(name.lower() for name in job.hook_set.attrs_to_copy)
-    allowed = set(filter(attr.user_may_set, names - MIRRORED))
+    allowed = set(filter(attr.user_may_set, names - attr.MIRRORED))
     return _due(job.state, _differing(original, copy, allowed))
 
 
@@ -65,23 +52,6 @@ def write_values(job: Job, original: Ad, copy: Ad) -> steps.Write | None:
     """The next write that the original needs to have all of the copy's values but its status."""
     users = write_users_values(job, original, copy)
     return users or _write(job, outdated_usage(job, original, copy))
-
-
-def inherited_policy(original: Ad) -> Values:
-    """A copy inherits its original's periodic expressions, so a user's edit must reach both."""
-    found = {name: value for name in _PERIODIC if (value := original.get(name))}
-    # A hold or a removal that is added later works on the original, but a release needs the copy.
-    return {"PeriodicRelease": UNDEFINED, **found}
-
-
-def policy_to_pass_on(state: State, original: Ad, copy: Ad) -> Values:
-    """An expression that a route or the copy's schedd has changed is left as it is."""
-    return {
-        name: new
-        for name, old in (state.inherited.items() if isinstance(state, Paired) else ())
-        if (new := original.get(name) or UNDEFINED) != old
-        and canonical(copy.get(name) or UNDEFINED) == canonical(old or UNDEFINED)
-    }
 
 
 def _write(job: Job, values: dict[str, str], *, as_owner: bool = False) -> steps.Write | None:

@@ -3,7 +3,6 @@
 from evrouter.classad import attributes as attr
 from evrouter.classad.evaluator import Evaluator
 from evrouter.config.settings import Settings
-from evrouter.lifecycle.mirror import MIRRORED
 
 _OF_ANY_JOB = frozenset(
     """
@@ -11,7 +10,7 @@ _OF_ANY_JOB = frozenset(
     ManagedManager Owner RoutedBy RoutedFromJobId StageInFinish StageInStart WantParallelScheduling
     """.lower().split()
 )
-_OF_A_PAIR = MIRRORED | frozenset(
+_OF_A_PAIR = attr.MIRRORED | frozenset(
     """
     DAGManNodesLog HoldCopiedFromTargetJob HoldReasonSubCode JobFinishedHookDone LastHoldReasonCode
     LastHoldReason LastHoldReasonSubCode

@@ -23,6 +23,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     COPY_REMOVED = "copy_removed"
     REROUTED = "rerouted"
+    TAKEN_BACK = "taken_back"
     TRANSLATE_FAILED = "translate_failed"
     SUBMIT_FAILED = "submit_failed"
     NOT_CLAIMED = "not_claimed"
@@ -84,8 +85,7 @@ class Claimed(Routing, frozen=True):
 class Paired(State, frozen=True):
     """The job is claimed, and should have a copy."""
 
-    # The original's periodic expressions, as they were when the copy was last given them.
-    inherited: Values = {}
+    marks: str = ""  # in place of EvrouterInherited, for a copy that has none
     # Mirrored values that the schedd stored in another form, which must not be written for ever.
     altered: Values = {}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.clock import FOR_EVER, Until
-from evrouter.classad.edit import Edit, Values
+from evrouter.classad.edit import Edit
 from evrouter.classad.job import JobId
 from evrouter.config.hooks import Hook
 from evrouter.lifecycle.states import Ending, Logged
@@ -37,7 +37,7 @@ class Choose:
 class Adopt:
     """Take on a pair that was found in the queue."""
 
-    inherited: Values
+    marks: str
 
 
 @dataclass(slots=True)
@@ -68,12 +68,12 @@ class Purpose(Enum):
     RELEASE = auto()
     REPAIR = auto()
     RELINK_COPY = auto()
-    PASS_ON_POLICY = auto()
+    PASS_ON_EDITS = auto()
     REMOVE_COPY = auto()
     RELEASE_COPY = auto()
 
 
-_OF_COPY = (Purpose.RELINK_COPY, Purpose.PASS_ON_POLICY, Purpose.REMOVE_COPY, Purpose.RELEASE_COPY)
+_OF_COPY = (Purpose.RELINK_COPY, Purpose.PASS_ON_EDITS, Purpose.REMOVE_COPY, Purpose.RELEASE_COPY)
 
 
 @dataclass(slots=True)
@@ -100,7 +100,6 @@ class Submit:
     """Apply the route and submit the copy. The result is Done."""
 
     claim: Edit | None  # to be written in the same transaction
-    inherited: Values
 
 
 @dataclass(slots=True)

@@ -15,23 +15,11 @@ from evrouter.config.macro_functions import split_list
 from evrouter.config.settings import Settings
 from evrouter.errors import EvrouterError
 from evrouter.routes.configuration import Context
+from evrouter.routes.inheritance import fixed_by_route, marks_of
 from evrouter.routes.language.interpreter import Change
 from evrouter.routes.rewrite import routed_ad
 from evrouter.routes.route import Route
 
-# What a schedd sets for itself. In a copy these would be refused, or be about the original.
-_SCHEDD_OWNED = """
-    ClusterId ProcId User OsUser GlobalJobId ServerTime TotalSubmitProcs JobPreparingTasks JobSetId
-    InitialJobStatus JobFinishedHookDone JobAbortEventLogged JobMaterializeDigestFile
-    JobMaterializeItemsFile JobMaterializeItemCount JobMaterializeLimit JobMaterializeMaxIdle
-    JobMaterializeNextProcId JobMaterializeNextRow JobMaterializePaused JobMaterializePauseReason
-    JobMaterializeStepSize JobMaterializeDate JobMaterializeConstraint x509UserProxySubject
-    x509UserProxyExpiration x509UserProxyEmail x509UserProxyVOName x509UserProxyFirstFQAN
-    x509UserProxyFQAN AuthTokenSubject AuthTokenIssuer AuthTokenGroups AuthTokenScopes AuthTokenId
-    AuthTokenProject
-""".split()  # noqa: SIM905
-# In another schedd the same ids are other people's jobs, and these would tie the copy to them.
-_ABOUT_OTHER_JOBS = ("DAGManJobId", "OtherJobRemoveRequirements")
 _SPOOLING = {"JobStatus": "5", "HoldReason": '"Spooling input data files"', "HoldReasonCode": "16"}
 _ORIGINALS_OWN = (
     attr.CLAIMANT,
@@ -79,13 +67,17 @@ def new_copy(
     settings, table, evaluator, now = context
     sandboxed = evaluator.holds(route.should_be_sandboxed, original)
     given = translation.printed if translation else before_claim(original)
-    routed = routed_ad(table, route, job, given, evaluator, sandboxed=sandboxed, trace=changes)
+    source = translation.given if translation else original
+    touched = set(table.names_read_to_choose(route, source))
+    routed = routed_ad(
+        table, route, job, given, evaluator, sandboxed=sandboxed, trace=changes, touched=touched
+    )
     if why := forged_owner(original, routed):
         raise EvrouterError(why)
     ad = routed.with_values(_SPOOLING if sandboxed else {})
     if settings.destination != settings.source:
-        ad.discard(*_ABOUT_OTHER_JOBS)
-    ad.discard(*_SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
+        ad.discard(*attr.ABOUT_OTHER_JOBS)
+    ad.discard(*attr.SCHEDD_OWNED, *_ORIGINALS_OWN, attr.PENDING_EDIT, attr.INCOMPLETE)
     ad["Owner"] = quote(owner_of(original))
     ad["QDate"] = ad["EnteredCurrentStatus"] = str(int(now))
     if status_of(ad) != Status.HELD:
@@ -96,6 +88,8 @@ def new_copy(
     if tokens := _token_files(original, route, context):
         listed = ad.string("TransferInput")
         ad["TransferInput"] = quote(",".join([*tokens, listed] if listed else tokens))
+    ad[attr.INHERITED] = quote(marks_of(source, ad))
+    ad[attr.FIXED_BY_ROUTE] = quote(fixed_by_route(frozenset(touched)))
     if (size := ad.size) > settings.max_ad_bytes:
         raise EvrouterError(f"the copy's ad has {size} bytes, past EVROUTER_MAX_AD_SIZE")
     return Copy(routed, ad, sandboxed, _shared_proxy(original, route, evaluator, sandboxed))

@@ -1,6 +1,8 @@
 """Make the ad that a route gives a job: the routed copy, or the job after an edit in place."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, quote
@@ -46,7 +48,7 @@ NOT_COPIED = (
     "UserLog",
     "UserLogUseXML",
 )
-_FRESH = {
+FRESH = {
     "CommittedSlotTime": "0",
     "CommittedSuspensionTime": "0",
     "CommittedTime": "0",
@@ -64,9 +66,9 @@ _FRESH = {
     "RemoteUserCpu": "0.0",
     "TotalSuspensions": "0",
 }
-_RESETS = (*((name, None) for name in NOT_COPIED), *_FRESH.items())
+_RESETS = (*((name, None) for name in NOT_COPIED), *FRESH.items())
 _NOT_COPIED_KEYS = tuple(name.lower() for name in NOT_COPIED)
-_FRESH_ENTRIES = Ad.of(_FRESH).entries
+_FRESH_ENTRIES = Ad.of(FRESH).entries
 
 _RESET = Statement("a copy starts as a new job", ROUTER)
 _UNIVERSE = Statement("the route's universe", ROUTER)
@@ -75,6 +77,28 @@ _MARK = Statement("a copy names its original and its route", ROUTER)
 _ONCE = Statement("no route with EditOnce edits the job again", ROUTER)
 _REMAPS = Expression("TransferOutputRemaps")
 _STREAMS = (Expression("Out"), Expression("Err"))
+
+
+class _NotingEntries(dict[str, tuple[str, str]]):
+    """An ad's entries, which note each name that is looked up, set or deleted."""
+
+    __slots__ = ("names",)
+    names: set[str]
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        self.names.add(key)
+        return dict.get(self, key, default)
+
+    def pop(self, key: str, default: Any = None, /) -> Any:
+        self.names.add(key)
+        return dict.pop(self, key, default)
+
+    def __contains__(self, key: Any) -> bool:
+        return self.get(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        self.names.add(attr.EVERYTHING)
+        return dict.__iter__(self)
 
 
 def routed_ad(
@@ -87,8 +111,12 @@ def routed_ad(
     in_place: bool = False,
     sandboxed: bool = False,
     trace: list[Change] | None = None,
+    touched: set[str] | None = None,
 ) -> Ad:
-    """Return a new ad, and append each change to `trace`. Raises TransformError."""
+    """Return a new ad, and append each change to `trace`. Raises TransformError.
+
+    For a copy, `touched` gets the lower-case names that the transforms read, set or delete.
+    """
     routed = ad.copy()
     interpreter = Interpreter(table.config, routed, evaluator, trace)
     if not in_place:
@@ -99,11 +127,16 @@ def routed_ad(
         else:
             for name, text in _RESETS:
                 interpreter.put(_RESET, name, text)
+        if touched is not None:
+            routed.entries = noting = _NotingEntries(routed.entries)
+            noting.names = touched
         _set_universe(interpreter, route, routed, sandboxed)
 
     for transform in (*table.pre_route, route.transform, *table.post_route):
         if transform is route.transform or _applies(transform, routed, evaluator):
             interpreter.run(transform.body)
+    if touched is not None:
+        routed.entries = dict(routed.entries.items())
     interpreter.finish()
 
     if not in_place:

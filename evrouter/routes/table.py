@@ -3,8 +3,12 @@
 import functools
 from dataclasses import dataclass, field
 
+from evrouter.classad import attributes as attr
+from evrouter.classad.ad import Ad
 from evrouter.classad.expression import Expression
 from evrouter.classad.parsing import ExpressionError
+from evrouter.classad.reach import reach_of
+from evrouter.classad.syntax import Mentions, mentions
 from evrouter.config.macros import Expander
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -53,6 +57,25 @@ class RouteTable:
 
     def route(self, name: str) -> Route | None:
         return self._by_name.get(name.lower())
+
+    def names_read_to_choose(self, route: Route, ad: Ad) -> list[str]:
+        """What has a say in whether a job gets this route, and not an earlier one."""
+        reach = reach_of(self._mentions_to_choose[route.name], ad)
+        return [attr.EVERYTHING] if reach.whole_ad else reach.names
+
+    @functools.cached_property
+    def _mentions_to_choose(self) -> dict[str, Mentions]:
+        def joined(so_far: Mentions, *tests: Expression | None) -> Mentions:
+            parts = [so_far, *(test.mentions for test in tests if test)]
+            names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+            return so_far._replace(names=names, whole_ad=any(part.whole_ad for part in parts))
+
+        found, so_far = {}, joined(mentions(""), self.source_constraint)
+        for r in self.routes:
+            so_far = joined(so_far, r.requirements)
+            own = (r.should_be_sandboxed, r.use_shared_proxy, r.shared_proxy, r.send_idtokens)
+            found[r.name] = joined(so_far, r.edit_in_place, *own)
+        return found
 
     @functools.cached_property
     def _by_name(self) -> dict[str, Route]:

@@ -52,7 +52,7 @@ async def test_a_copy_leads_to_the_job_that_had_it(path):
 
 async def test_a_newer_schema_is_left_as_it_is(path):
     with contextlib.closing(sqlite3.connect(path)) as db:
-        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); PRAGMA user_version = 2")
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); PRAGMA user_version = 99")
     before = path.read_bytes()
     with opened(path) as history:
         history.add(entry("1.0"))

@@ -98,5 +98,5 @@ def test_saved_ads_stand_in_for_the_queue_and_no_hook_runs(make_pool):
 def test_one_costly_job_does_not_stop_the_plan(make_pool):
     pool = make_pool(ROUTES)
     pool.submit(job(), count=3)
-    pool.submit(job(extra=f"+Want = {next(iter(BOMBS.values()))}"))
+    pool.submit(job(extra=f"+Want = {BOMBS['nested ads']['A0']}"))
     assert counts(report(Router(pool), "plan"))["wait"] == (3, 3, 0)

@@ -35,7 +35,7 @@ def test_bad_and_idle_clients_get_an_error_and_routing_goes_on(make_pool, start_
         b'{"command": "jobs", "route": 7}': "not one that evrouter knows",
         b'{"command": "status", "route": "%b"}' % (b"x" * 5000): "4096 bytes",
         b'{"command": "explain"}': "CLUSTER.PROC",
-        b'{"command": "status", "version": 2}': "another release",
+        b'{"command": "status", "version": 99}': "another release",
     }.items():
         with connect(pool) as connection:
             connection.sendall(request + b"\n")

@@ -39,6 +39,7 @@ HOOKS = {
 }
 ROUTES = {
     "copy": "REQUIREMENTS true\nUNIVERSE vanilla",
+    "take back": "REQUIREMENTS true\nUNIVERSE vanilla\nTakeBackAfter = 300",
     "in place": "REQUIREMENTS Edits == 0\nEditJobInPlace = true\nEVALSET Edits Edits + 1",
 }
 
@@ -64,7 +65,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @initialize(
         hooks=st.booleans(),
-        route=st.sampled_from(["copy", "copy", "copy", "in place"]),
+        route=st.sampled_from(["copy", "copy", "copy", "take back", "in place"]),
         names=st.sampled_from([["jobrouter"], ["jobrouter"], ["jobrouter", "second"]]),
         verdicts=st.lists(st.sampled_from(["ok", "ok", "ok", "fail", "refuse"]), max_size=6),
     )
@@ -178,11 +179,16 @@ class Lifecycle(RuleBasedStateMachine):
             self.schedd.original.discard("HoldReasonCode")
 
     def copy_becomes(self, status):
-        for copy in self.schedd.copies(IDLE, RUNNING, HELD):
+        for copy in self.may_run(IDLE, RUNNING, HELD):
             self.schedd.write(copy, "JobStatus", str(status))
 
+    def may_run(self, *statuses):
+        """Nothing releases the hold of a copy that is being taken back."""
+        copies = self.schedd.copies(*statuses)
+        return [copy for copy in copies if "EvrouterTakenBackAt" not in self.schedd.ads[copy]]
+
     def copy_runs(self):
-        for copy in self.schedd.copies(IDLE, HELD):
+        for copy in self.may_run(IDLE, HELD):
             starts = self.schedd.ads[copy].integer("NumJobStarts") or 0
             self.schedd.write(copy, "NumJobStarts", str(starts + 1))
         self.copy_becomes(RUNNING)
@@ -202,7 +208,7 @@ class Lifecycle(RuleBasedStateMachine):
             self.schedd.hold(copy)
 
     def copy_completes(self):
-        for copy in self.schedd.copies(IDLE, RUNNING, HELD):
+        for copy in self.may_run(IDLE, RUNNING, HELD):
             self.schedd.write(copy, "ExitCode", "7")
             self.copy_becomes(COMPLETED)
             self.schedd.unclaimed_results += 1
@@ -216,6 +222,9 @@ class Lifecycle(RuleBasedStateMachine):
         assert not (live and schedd.runs_here), "it runs here and has a copy"
         assert not (live and schedd.unclaimed_results), "finished work is being run again"
         assert sum(kind in FINAL_EVENTS for kind in schedd.log) <= 1
+        for ad in schedd.ads.values():
+            was_taken_back = "RoutedBy" in ad and "EvrouterTakenBackAt" in ad
+            assert not was_taken_back or ad.integer("LastJobStatus") != RUNNING
         if schedd.original:
             assert not live or schedd.external, "it has a copy and could start here"
             assert not self.rival or schedd.original.string("ManagedManager") == "rival"
@@ -235,7 +244,10 @@ class Lifecycle(RuleBasedStateMachine):
             self.copy_completes()
             schedd.tidy()
             for router in self.routers:
-                self.work(router, 60, "always")
+                for _ in range(30):
+                    self.work(router, 2, "always")
+                    if self.route == "take back":
+                        self.copy_runs()  # or it would be taken back for ever
             if (
                 self.route == "in place"
                 and self.original_is(IDLE)

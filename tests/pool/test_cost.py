@@ -53,7 +53,7 @@ def test_only_a_change_that_something_reads_brings_a_look(make_pool, start_route
     routed = pool.submit(job(), count=40)
     copies = [copy_of(pool, each) for each in routed]
     before = looks_once_settled(pool, router)
-    pool.run("condor_qedit", "-constraint", "true", "Unread", "1")
+    pool.run("condor_qedit", "-constraint", "Managed is undefined", "Unread", "1")
     assert looks_once_settled(pool, router) - before < 20
     pool.run("condor_qedit", idle[0], "Inner", '"go"')
     copy_of(pool, idle[0])

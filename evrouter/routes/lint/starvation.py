@@ -32,7 +32,7 @@ def check_starvation(
     values = SettingReader(config)
     try:
         source, destination = read_schedds(values)
-        offered = _jobs_offered(values)
+        offered = jobs_offered(values)
         most_queued = values.integer(_for_schedd(config, "MAX_JOBS_PER_OWNER"), 100_000)
         of_the_router = values.integer("JOB_ROUTER_MAX_JOBS", -1, minimum=-(2**31))
     except ConfigError:
@@ -68,7 +68,7 @@ def _for_schedd(config: ConfigTable, name: str) -> str:
     return f"SCHEDD.{name}" if config.raw(f"SCHEDD.{name}") else name
 
 
-def _jobs_offered(values: SettingReader) -> int:
+def jobs_offered(values: SettingReader) -> int:
     """Zero if there is no limit. A release that has the limit has a default for it."""
     config = values.config
     if not values.flag(_for_schedd(config, _SWITCH), True):

@@ -38,10 +38,10 @@ def check_impersonation(source: ScheddSettings, destination: ScheddSettings) -> 
 
 def read_job(schedd: ScheddSettings, job: JobId | None) -> tuple[Ad | None, dict[str, str]]:
     """The job's ad, and the accounts of the schedd's users. Raises EvrouterError."""
-    return _in_a_fork(partial(_read_job, schedd, job)) if job else (None, {})
+    return in_a_fork(partial(_read_job, schedd, job)) if job else (None, {})
 
 
-def _in_a_fork(function: Callable[[], Result]) -> Result:
+def in_a_fork(function: Callable[[], Result]) -> Result:
     # Nothing interrupts the bindings while they wait.
     with multiprocessing.get_context("fork").Pool(1, qmgmt.use_daemons_credentials) as process:
         try:
@@ -52,7 +52,7 @@ def _in_a_fork(function: Callable[[], Result]) -> Result:
 
 def _check(schedd: ScheddSettings, test: Callable[[], object]) -> Finding | None:
     try:
-        result = _in_a_fork(test)
+        result = in_a_fork(test)
     except DeniedError as failure:
         return error(None, schedd.label, f"as {own_account().name}, {failure}")
     except EvrouterError as failure:
