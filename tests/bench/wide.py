@@ -130,6 +130,49 @@ def in_place():
         return {"EditJobInPlace, one value different, jobs/s": 2000 / (time.monotonic() - started)}
 
 
+_WIDEN = """EditJobInPlace = true
+EditOnce = true
+EVALSET DESIRED_SITES strcat(DESIRED_SITES, ",T2_Spare")
+EVALSET RequestMemory RequestMemory + ProcId"""
+
+
+def _sites(pool, count):
+    for _ in range(count // 5000):
+        pool.submit(idle_job("edit", '+DESIRED_SITES = "T1_$(Cluster),T2_$(Process)"'), count=5000)
+
+
+def plan():
+    """Of a route that edits and one that copies, beside a daemon with other routes."""
+    routes = {
+        "in place": route("new", _WIDEN, requirements='regexp("T1_", DESIRED_SITES)'),
+        "copies": route("new", _WIDEN.split("\n", 2)[2], requirements='Want == "edit"'),
+    }
+    with site(EVROUTER) as place:
+        pool, figures = place.pool, {}
+        _sites(pool, 50_000)
+        place.settle()
+        with (pool.dir / "saved").open("w") as file:
+            subprocess.run(["condor_q", "-allusers", "-long"], env=pool.env, stdout=file, check=True)
+        for kind, text in routes.items():
+            (pool.dir / "new.conf").write_text(text)
+            for source, more in (("the queue", ()), ("saved ads", ("--ads", "saved"))):
+                started = time.monotonic()
+                shown = place.router.cli("plan", "--config", "new.conf", *more).stdout
+                assert re.search(r"new +50,000 ", shown), shown
+                figures[f"plan, 50,000 jobs, {kind}, from {source}, s"] = time.monotonic() - started
+        return figures
+
+
+def undo():
+    with site(EVROUTER, route("edit", _WIDEN)) as place:
+        _sites(place.pool, 10_000)
+        place.start_router()
+        _wait(place, "evrouter_jobs_routed_total", 10_000)
+        started = time.monotonic()
+        assert "Restored 10,000 jobs" in place.router.cli("undo", "edit", "--yes").stdout
+        return {"undo, 10,000 jobs, s": time.monotonic() - started}
+
+
 def spooled():
     with Pool(find_condor(), CONFIG + IMPERSONATE) as second:
         where = f"JOB_ROUTER_SCHEDD2_SPOOL = {second.dir}/spool\n"
@@ -361,4 +404,5 @@ def transactions():
 WORKLOADS = (
     *(reactions, long_route, many_routes, large_ads, in_place, spooled, many_owners),
     *(update_hooks, busy_queue, compaction, shared_log, transactions, pairs_10k, pairs_100k),
+    *(plan, undo),
 )

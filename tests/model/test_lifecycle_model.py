@@ -67,7 +67,7 @@ class Lifecycle(RuleBasedStateMachine):
         hooks=st.booleans(),
         route=st.sampled_from(["copy", "copy", "copy", "take back", "in place"]),
         names=st.sampled_from([["jobrouter"], ["jobrouter"], ["jobrouter", "second"]]),
-        verdicts=st.lists(st.sampled_from(["ok", "ok", "ok", "fail", "refuse"]), max_size=6),
+        verdicts=st.lists(st.sampled_from(["ok", "ok", "fail", "refuse", "refuse"]), max_size=6),
     )
     def start(self, hooks, route, names, verdicts):
         self.schedd, self.route = Schedd(), route
