@@ -35,4 +35,6 @@ def stopped(pid):
 def patched(tmp_path, code):
     """The environment in which a Python process runs this code first."""
     (tmp_path / "sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": str(tmp_path)}
+    # The path that the tests were given may name the checkout under test.
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(paths)}
