@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
@@ -25,12 +26,18 @@ from evrouter.state.stored import Stored
 from evrouter.workers.evaluation import start_apart
 from evrouter.workers.spawner import Spawner
 
+Item = TypeVar("Item")
+
 _JOBS_AT_ONCE = 2500
 
 
+# Some of the jobs. It is called where they are worked on, so that their ads are made only there.
+Batch = Callable[[], Iterable[tuple[JobId, Ad | None]]]
+
+
 class Jobs(NamedTuple):
-    ids: list[JobId]
-    get: Callable[[JobId], Ad | None]
+    batches: Iterator[Batch]
+    total: int | None  # None if it shows only at the end
     limits: Limits  # with the pairs that there are, and the pauses
 
 
@@ -52,20 +59,24 @@ def live_jobs(configuration: Configuration) -> Jobs:
     for job in copies.jobs():
         if copies.has(job, attr.ROUTED_BY):
             _count_if_copy(copies.get(job) or Ad(), limits, configuration.settings)
-    return Jobs(sorted(originals.jobs()), originals.get, limits)
+
+    def ads_of(jobs: list[JobId]) -> Iterator[tuple[JobId, Ad | None]]:
+        return zip(jobs, map(originals.get, jobs), strict=True)
+
+    ids = sorted(originals.jobs())
+    return Jobs((partial(ads_of, some) for some in _in_batches(ids)), len(ids), limits)
 
 
-def saved_jobs(ads: Iterable[Ad], settings: Settings) -> Jobs:
-    """A job that has finished is taken as it was when it was submitted."""
-    jobs, limits = dict[JobId, Ad](), Limits()
-    for number, ad in enumerate(ads):
-        _count_if_copy(ad, limits, settings)
-        if status_of(ad) in (Status.COMPLETED, Status.REMOVED):
-            ad = before_claim(ad).with_values({"JobStatus": str(Status.IDLE)})
-        job = id_of(ad) if "ClusterId" in ad else JobId(0, number)
-        # Files of several schedds can have one id twice.
-        jobs[JobId(0, number) if job in jobs else job] = ad
-    return Jobs(sorted(jobs), jobs.get, limits)
+def saved_jobs(ads: Iterable[Ad]) -> Jobs:
+    """Every route starts empty. A job that has finished is taken as it was when submitted."""
+
+    def as_submitted(some: list[Ad]) -> Iterator[tuple[JobId, Ad]]:
+        for ad in some:
+            if status_of(ad) in (Status.COMPLETED, Status.REMOVED):
+                ad = before_claim(ad).with_values({"JobStatus": str(Status.IDLE)})
+            yield id_of(ad), ad
+
+    return Jobs((partial(as_submitted, some) for some in _in_batches(ads)), None, Limits())
 
 
 def forecasts(
@@ -74,31 +85,40 @@ def forecasts(
     """Of the new configuration, and the counts alone of the old. They are made side by side."""
     sides = [(new, Forecast.add), *([(old, Forecast.count)] if old else [])]
     totals, limits = (Forecast(), Forecast()), [jobs.limits.copy() for _ in sides]
-    for start in range(0, len(jobs.ids), _JOBS_AT_ONCE):
-        some = jobs._replace(ids=jobs.ids[start : start + _JOBS_AT_ONCE])
+    batch = next(jobs.batches, None)
+    while batch:
         waits = [
-            start_apart(partial(_forecast, some._replace(limits=each), *side))
+            start_apart(partial(_forecast, batch, each, *side))
             for side, each in zip(sides, limits, strict=True)
         ]
+        batch, before = next(jobs.batches, None), totals[0].jobs  # a file is read meanwhile
         for n, wait in enumerate(waits):
             forecast, limits[n] = wait()
             totals[n].update(forecast)
-        advance(len(some.ids))
+        advance(totals[0].jobs - before)
     return totals
 
 
+def _in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, _JOBS_AT_ONCE)):
+        yield batch
+
+
 def _forecast(
-    jobs: Jobs,
+    batch: Batch,
+    limits: Limits,
     configuration: Configuration,
     add: Callable[[Forecast, JobId, Ad, Limits, Context], None],
     evaluator: Callable[[], Evaluator],
 ) -> tuple[Forecast, Limits]:
     forecast, settings = Forecast(), configuration.settings
-    for job in jobs.ids:
-        if (ad := jobs.get(job)) and not why_not_candidate(ad, settings):
+    for job, ad in batch():
+        forecast.jobs += 1
+        if ad and not why_not_candidate(ad, settings):
             context = Context(settings, configuration.table, evaluator(), time.time())
-            add(forecast, job, ad, jobs.limits, context)
-    return forecast, jobs.limits
+            add(forecast, job, ad, limits, context)
+    return forecast, limits
 
 
 def _count_if_copy(ad: Ad, limits: Limits, settings: Settings) -> None:

@@ -3,9 +3,12 @@
 That is the long form with its banners, JSON as a list or an object a line, or the bracketed form.
 """
 
+import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 from evrouter.classad import library
@@ -20,7 +23,8 @@ from evrouter.classad.parsing import (
 
 # `-- Schedd: ...` above the ads of `condor_q`, and `*** Offset = ...` below each in a history file.
 _BANNER = re.compile(r"^(?:--|\*\*\*).*", re.MULTILINE)
-_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+_BETWEEN_ADS = re.compile(r"\n(?:--.*|\*\*\*.*|[ \t\r]*)(?=\n)")
+_PIECE, _LARGEST_AD = 1 << 20, 32 << 20
 _JSON_START = re.compile(r'\s*(?:\[\s*(?:\{|\]\s*\Z)|\{\s*")')
 _BETWEEN_JSON = re.compile(r"[\s,\[\]]*")
 _JSON_EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.DOTALL)
@@ -33,14 +37,14 @@ class _Number(str):
 
 def read_ads(file: BinaryIO) -> Iterator[Ad]:
     """Raises ExpressionError, which names the file."""
-    text = _BANNER.sub("", file.read().decode("utf-8-sig", "surrogateescape"))
+    reader = codecs.getreader("utf-8-sig")(file, "surrogateescape")
+    first = reader.read(_PIECE)
     try:
-        if _JSON_START.match(text):
-            yield from _from_json(text)
-        elif text.lstrip().startswith(("[", "{")):
-            yield from _from_brackets(text)
-        else:
-            yield from _from_long_form(text)
+        if not (start := _BANNER.sub("", first).lstrip()).startswith(("[", "{")):
+            yield from _from_long_form(chain([first], iter(partial(reader.read, _PIECE), "")))
+            return
+        text = _BANNER.sub("", first + reader.read())
+        yield from _from_json(text) if _JSON_START.match(start) else _from_brackets(text)
     except (ExpressionError, ValueError, RecursionError) as error:
         raise ExpressionError(f"{_name_of(file)}: {error}") from None
 
@@ -58,17 +62,22 @@ def _name_of(file: BinaryIO) -> str:
     return str(getattr(file, "name", "standard input"))
 
 
-def _from_long_form(text: str) -> Iterator[Ad]:
-    ad, line = Ad(), 1
-    for block in _BLANK_LINE.split(text):
-        part = parse_long_form(block, line)
-        line += block.count("\n") + 2
-        # A blank line that someone has typed inside one job does not end it.
-        if ad.entries.keys().isdisjoint(part.entries):
-            ad.entries.update(part.entries)
-        else:
-            yield ad
-            ad = part
+def _from_long_form(pieces: Iterable[str]) -> Iterator[Ad]:
+    """Piece by piece, as a history can be larger than memory."""
+    ad, line, unfinished = Ad(), 0, "\n"
+    for piece in chain(pieces, ["\n\n"]):
+        *blocks, unfinished = _BETWEEN_ADS.split(unfinished + piece)
+        if len(unfinished) > _LARGEST_AD:
+            raise ExpressionError(f"an ad has over {_LARGEST_AD >> 20} MB; part ads by blank lines")
+        for block in blocks:
+            part = parse_long_form(block, line)
+            line += block.count("\n") + 1
+            # A blank line that someone has typed inside one job does not end it.
+            if ad.entries.keys().isdisjoint(part.entries):
+                ad.entries.update(part.entries)
+            else:
+                yield ad
+                ad = part
     if ad:
         yield ad
 

@@ -84,10 +84,12 @@ def print_change_counts(attributes: Sequence[Mapping[str, Any]]) -> None:
         shown = each["changes"][: 3 if len(attributes) <= 4 else 1]
         for n, change in enumerate(shown):
             values = (short(change[when], _VALUE_COLUMN) for when in ("before", "after"))
-            rows.append(("" if n else each["attribute"], change["jobs"], change["sample"], *values))
+            rows.append(
+                ("" if n else each["attribute"], f"{change['jobs']:,}", change["sample"], *values)
+            )
         if others := each["distinct"] - len(shown):
             jobs = each["jobs"] - sum(change["jobs"] for change in shown)
-            rows.append(("", jobs, "", f"({counted(others, 'other change')})", ""))
+            rows.append(("", f"{jobs:,}", "", f"({counted(others, 'other change')})", ""))
     print_table(("ATTRIBUTE", "JOBS", "SAMPLE", "BEFORE", "AFTER"), rows)
     if more := attributes[_ATTRIBUTES_SHOWN:]:
         say(f"Also changed: {short(', '.join(each['attribute'] for each in more))}")

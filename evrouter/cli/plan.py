@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import logging
 import sys
 from pathlib import Path
@@ -75,7 +76,7 @@ def _report(local_name: str | None, extra: Path | None, ads: BinaryIO | None) ->
     logging.disable(logging.WARNING)
     gc.disable()  # it would walk the whole queue again and again
     new = Configuration(config)
-    jobs = planner.saved_jobs(read_ads(ads), new.settings) if ads else planner.live_jobs(new)
+    jobs = planner.saved_jobs(read_ads(ads)) if ads else planner.live_jobs(new)
     old, compared_with = None, None
     try:
         in_force = Client(local_name).ask(Request("in_force"))
@@ -88,11 +89,16 @@ def _report(local_name: str | None, extra: Path | None, ads: BinaryIO | None) ->
             old = Configuration(with_kept_routes(on_disk)) if extra else None
             compared_with = f"the configuration without {extra}" if old else None
     with click.progressbar(
-        length=len(jobs.ids), label="Planning", file=sys.stderr, hidden=not sys.stderr.isatty()
+        itertools.count(),
+        jobs.total,
+        "Planning",
+        hidden=not sys.stderr.isatty(),
+        show_pos=True,
+        file=sys.stderr,
     ) as bar:
         forecast, before = planner.forecasts(jobs, new, old, bar.update)
     hooks = [h.setting for h in new.settings.hooks.all_hooks() if h.type is HookType.TRANSLATE]
-    return {"jobs": len(jobs.ids), "compared_with": compared_with, "hooks_not_run": hooks} | (
+    return {"compared_with": compared_with, "hooks_not_run": hooks} | (
         forecast_report.report(
             new.table, forecast, (old.table, before) if old else None, preflight.errors(new)
         )

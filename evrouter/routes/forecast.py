@@ -28,6 +28,7 @@ _NO_VALUES = {UNDEFINED: "undefined", "error": "error", '""': "empty"}
 
 @dataclass
 class Forecast:
+    jobs: int = 0
     idle: int = 0  # jobs that any route could take
     # By route, and by "match", "go" or "wait".
     routes: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -37,6 +38,7 @@ class Forecast:
     attributes: dict[str, tuple[str, str]] = field(default_factory=dict)  # all that the jobs have
 
     def update(self, later: "Forecast") -> None:
+        self.jobs += later.jobs
         self.idle += later.idle
         self.routes.update(later.routes)
         self.changes.update(later.changes)

@@ -36,6 +36,7 @@ def report(
         for route in (*table.routes, *(before[0].routes if before else ()))
     }
     return {
+        "jobs": forecast.jobs,
         "idle_jobs": forecast.idle,
         "warnings": [
             *(_warning("configuration", each.route, str(each)) for each in errors),

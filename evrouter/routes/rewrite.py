@@ -126,7 +126,8 @@ def routed_ad(
             routed.entries.update(_FRESH_ENTRIES)
         else:
             for name, text in _RESETS:
-                interpreter.put(_RESET, name, text)
+                if routed.get(name) != text:
+                    interpreter.put(_RESET, name, text)
         if touched is not None:
             routed.entries = noting = _NotingEntries(routed.entries)
             noting.names = touched

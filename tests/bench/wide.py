@@ -152,7 +152,9 @@ def plan():
         _sites(pool, 50_000)
         place.settle()
         with (pool.dir / "saved").open("w") as file:
-            subprocess.run(["condor_q", "-allusers", "-long"], env=pool.env, stdout=file, check=True)
+            subprocess.run(
+                ["condor_q", "-allusers", "-long"], env=pool.env, stdout=file, check=True
+            )
         for kind, text in routes.items():
             (pool.dir / "new.conf").write_text(text)
             for source, more in (("the queue", ()), ("saved ads", ("--ads", "saved"))):

@@ -269,7 +269,8 @@ def test_the_promises_hold_and_every_state_is_reached():
     budget = hypothesis.settings(max_examples=1500, stateful_step_count=40, database=None)
     run_state_machine_as_test(Lifecycle, settings=budget)
     assert set(TRANSITIONS) == STATES_SEEN
-    # A change to any other attribute would not be looked at.
+    # A change to any other attribute would not be looked at. An edit of an original always is.
+    NotingReads.names.discard("mine")
     settings = configured("jobrouter", "copy", True).settings
     assert "jobstatus" in NotingReads.names
     assert {
