@@ -10,5 +10,5 @@ scrape_configs:
   # EvrouterAbsent looks for this job name.
   - job_name: evrouter
     static_configs:
-      # One EVROUTER_METRICS_ADDRESS for each router.
+      # The default EVROUTER_METRICS_ADDRESS, on a CE too. List each router that sets another.
       - targets: ["127.0.0.1:9718"]
