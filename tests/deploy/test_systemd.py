@@ -1,6 +1,7 @@
 """The units, and the daemon's half of the notification protocol."""
 
 import configparser
+import re
 import shlex
 import socket
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from tests.support.routing import ROUTES, copy_of, job, route
 
 FOLDER = Path(__file__).parents[2] / "deploy/systemd"
-UNITS = ("evrouter.service", "evrouter@.service")
+UNITS = ("evrouter.service", "evrouter@.service", "evrouter-ce.service")
 INSTALLED = "/opt/evrouter/bin/evrouter"
 PROGRAM = str(Path(sys.executable).with_name("evrouter"))
 
@@ -70,7 +71,8 @@ def manager(tmp_path, request):
 
 @pytest.mark.parametrize("unit", UNITS)
 def test_systemd_accepts_the_unit(unit, tmp_path):
-    (tmp_path / unit).write_text((FOLDER / unit).read_text().replace(INSTALLED, PROGRAM))
+    text = re.sub(r"/opt/evrouter/bin/\w+", PROGRAM, (FOLDER / unit).read_text())
+    (tmp_path / unit).write_text(text)
     instance = tmp_path / unit.replace("@", "@ce")
     done = subprocess.run(["systemd-analyze", "verify", instance], capture_output=True, text=True)
     # An unknown setting is only a warning. Those about the host's own units are not ours.
@@ -89,11 +91,14 @@ def test_the_unit_denies_nothing_that_hooks_or_users_need(unit):
     assert (settings["KillMode"], settings["OOMPolicy"]) == ("mixed", "continue")
 
 
-def test_the_template_differs_from_the_unit_only_in_names():
-    plain, template = map(service_section, UNITS)
+def test_the_services_differ_only_in_names():
+    plain, template, on_a_ce = map(service_section, UNITS)
     assert template["StateDirectory"] == "evrouter-%i"
     unnamed = {k: v.replace(" --local-name %i", "").replace("-%i", "") for k, v in template.items()}
     assert unnamed == plain
+    # A CE that ran `evrouter@ce` keeps its state.
+    assert on_a_ce["StateDirectory"] == "evrouter-ce"
+    assert {k: re.sub("condor_ce_|-ce", "", v) for k, v in on_a_ce.items()} == plain
 
 
 def test_the_templates_command_runs_a_second_router(make_pool, start_router):

@@ -1,5 +1,10 @@
-"""Installed outside the checkout, with only its declared dependencies, evrouter routes a job."""
+"""Installed outside the checkout, with only its declared dependencies, evrouter routes a job.
 
+The install guide's steps that need no systemd are run here too, and the rest in tests/site.
+"""
+
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,8 +14,11 @@ from pathlib import Path
 import pytest
 
 from tests.harness import wait_until
+from tests.harness.router import free_address
 from tests.support.factories import MakePool, StartRouter
+from tests.support.manual import commands
 
+GUIDE = commands("install.md")
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 ROUTE = """
@@ -55,3 +63,33 @@ def test_an_installed_evrouter_routes_a_job(
     pool.submit("executable = /bin/echo\narguments = routed\noutput = out\nlog = log")
     wait_until(lambda: "Job terminated" in (pool.home() / "log").read_text())
     assert (pool.home() / "out").read_text() == "routed\n"
+
+
+def test_the_guide_installs_from_a_clone(tmp_path):
+    [script] = GUIDE["Install without a package"]
+    for folder in ("/opt", "/usr/local/bin", "/etc/systemd/system"):
+        (tmp_path / folder[1:]).mkdir(parents=True)
+        script = script.replace(f" {folder}/", f" {tmp_path}{folder}/")
+    script = script.replace("\n/opt/", f"\n{tmp_path}/opt/")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    subprocess.run(["env", f"PATH={path}", "sh", "-ec", script], cwd=ROOT, check=True)
+
+    subprocess.run([tmp_path / "usr/local/bin/evrouter", "--version"], check=True)
+    for unit in (tmp_path / "etc/systemd/system").iterdir():
+        [program] = re.findall(r"^ExecStart=/(\S+)", unit.read_text(), re.MULTILINE)
+        assert os.access(tmp_path / program, os.X_OK)
+
+
+def test_the_guides_example_finishes_500_jobs_at_the_default_limits(make_pool, start_router):
+    pool = make_pool(startds=1)
+    path = f"PATH={Path(sys.executable).parent}:{pool.env['PATH']}"
+    for block in GUIDE["2. Configure the schedd"] + GUIDE["3. Write a route"]:
+        block = block.replace("/usr/share/evrouter/", f"{ROOT}/deploy/")
+        address = f"_CONDOR_EVROUTER_METRICS_ADDRESS={free_address()}"
+        pool.run("env", path, address, "sh", "-ec", block.replace("/etc/condor/", f"{pool.dir}/"))
+    start_router(pool)
+
+    submit = GUIDE["5. Route a job"][0].splitlines()[0]
+    pool.run("sh", "-ec", submit.replace("-queue 1", "-queue 500"), user=pool.users[0])
+    log = pool.home() / "hello.log"
+    wait_until(lambda: log.read_text().count("Normal termination (return value 0)") == 500, 240)
