@@ -94,18 +94,22 @@ def host_programs(*packages: str) -> Path:
 @contextmanager
 def _private_apt(suite: str) -> Iterator[tuple[list[str], Path]]:
     """An `apt-get` command that knows only `suite`, and the folder that holds its state."""
-    source = f"deb [signed-by={_KEYRING}] {_mirror()} {suite} main\n"
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         work.chmod(0o755)
         for folder in ("lists/partial", "cache/archives/partial"):
             (work / folder).mkdir(parents=True)
         (work / "status").touch()
-        (work / "sources.list").write_text(source)
+        (work / "sources.list").write_text(f"{source(suite)}\n")
         (work / "apt.conf").write_text(_APT_CONF.format(work=work))
         apt = ["apt-get", "-qq", "-c", f"{work}/apt.conf"]
         output_of(*apt, "update")
         yield apt, work
+
+
+def source(suite: str) -> str:
+    """A line of `sources.list` for `suite`, on the mirror that this machine uses."""
+    return f"deb [signed-by={_KEYRING}] {_mirror()} {suite} main"
 
 
 def _mirror() -> str:
