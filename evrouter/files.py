@@ -1,5 +1,6 @@
-"""Ways to open a file that several parts need."""
+"""Ways to open and close files that several parts need."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +12,16 @@ def file_holding(data: bytes) -> BinaryIO:
     file.write(data)
     file.seek(0)
     return file
+
+
+def close_descriptors(*kept: int) -> None:
+    """Close all but these and the standard three.
+
+    A Python built for an older C library would take minutes over `os.closerange`.
+    """
+    for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2, *kept}:
+        with contextlib.suppress(OSError):  # the listing's own is closed already
+            os.close(descriptor)
 
 
 def open_for_condor(path: Path, flags: int, mode: int) -> int:

@@ -16,7 +16,7 @@ from pathlib import Path
 from evrouter.config.table import ConfigTable
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
-from evrouter.files import open_for_condor
+from evrouter.files import close_descriptors, open_for_condor
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def drop_inheritance() -> None:
     """The master hands down a command socket and a session. Call this before opening any file."""
     for name in _THE_MASTERS:
         os.environ.pop(name, None)
-    os.closerange(3, 2**31 - 1)
+    close_descriptors()
     # Otherwise the next master's router would find the lock taken for ever.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
 

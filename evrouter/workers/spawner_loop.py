@@ -20,6 +20,7 @@ import msgspec
 from evrouter.classad.ad import one_line
 from evrouter.config.load import activate_bindings_from
 from evrouter.errors import ConfigError
+from evrouter.files import close_descriptors
 from evrouter.workers.accounts import Account
 from evrouter.workers.safety import why_unfit
 
@@ -138,8 +139,7 @@ class SpawnerLoop:
                 signal.signal(number, signal.SIG_DFL)
             for target, fd in enumerate(fds):
                 os.dup2(fd, target)
-            os.closerange(3, self._channel.fileno())
-            os.closerange(self._channel.fileno() + 1, 2**31 - 1)
+            close_descriptors(self._channel.fileno())
             os.chdir("/")
             request.account.become()
             # After the change of account, which would clear it.
