@@ -1,5 +1,6 @@
 """Builds the packages once, and boots a new site for each test or module that asks."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -37,16 +38,20 @@ def image():
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
+def build(tmp_path_factory, testrun_uid):
     """Runs the install guide's `make` with more arguments, and returns the packages' folder."""
 
     def run(*arguments):
-        folder = tmp_path_factory.mktemp("packages")
-        folder.chmod(0o755)
+        # The run's workers share the folder, and the first to ask fills it.
+        name = "-".join((testrun_uid, *arguments)).replace("=", "-")
+        folder = tmp_path_factory.getbasetemp().parent / name
         make = commands("install.md")["1. Install the package"][0].split()
         make += [f"VENV={sys.prefix}", f"DIST={folder}", *arguments]
-        # Installed files must be readable by all, however strict their builder is.
-        subprocess.run(make, cwd=DOCS.parent, check=True, umask=0o077)
+        with open(f"{folder}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not any(folder.glob("*.rpm")):
+                # Installed files must be readable by all, however strict their builder is.
+                subprocess.run(make, cwd=DOCS.parent, check=True, umask=0o077)
         return folder
 
     return run

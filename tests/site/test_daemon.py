@@ -20,6 +20,13 @@ HAS_ITS_AD = "condor_ce_status -any -af EvrouterVersion | grep -v undefined"
 NOTHING_IS_LEFT = "! pgrep --full '^/opt/evrouter/bin/python'"
 # In place of the unit's 120 s, and the master's hour.
 HUNG_AFTER = 20
+# In Python, as a shell would unblock the signals itself.
+HOOK = r"""#!/opt/evrouter/bin/python
+import re, sys
+print(sys.stdin.read().partition("\n------\n")[2].strip())
+blocked = re.search(r"SigBlk:\s*(\w+)", open("/proc/self/status").read())[1]
+print(f'BlockedSignals = "{blocked}"')
+"""
 HARDENED = """
 use security:strong
 SEC_DEFAULT_AUTHENTICATION_METHODS = FS IDTOKENS
@@ -89,14 +96,14 @@ def test_off_and_on_leave_a_pilot_running(ce):
 
 def test_a_hook_runs_with_no_signal_blocked(ce):
     hook = "/usr/local/bin/translate"
-    ce.host.write(hook, "#!/bin/sh\ncat\nawk '/SigBlk/ {print \"Mask = 0\" $2}' /proc/self/status")
+    ce.host.write(hook, HOOK)
     ce.host.run(f"chmod 755 {hook}")
     ce.configure(f"SITE_HOOK_TRANSLATE_JOB = {hook}")
     wait_until(lambda: ce.ask("status")["hooks"], 15)
     pilot = ce.factory.submit('MY.HookKeyword = "SITE"')
     pilot.wait_running()
     copy = pilot.attribute("RoutedToJobId")
-    assert ce.host.run(f"condor_q {copy} -af Mask") == "0"
+    assert ce.host.run(f"condor_q {copy} -af BlockedSignals") == "0" * 16
     pilot.finish()
 
 
