@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from tests.demo import slip
 from tests.harness import Pool, PoolError, Router, find_condor, wait_until
 
 _HERE = Path(__file__).parent
@@ -30,7 +31,8 @@ def main() -> None:
     try:
         with ExitStack() as stack:
             try:
-                demonstrate(stack)
+                route_jobs(stack)
+                undo_a_slip(stack)
             finally:
                 # A second Ctrl-C must not leave daemons behind.
                 for number in _STOP_SIGNALS:
@@ -42,7 +44,7 @@ def main() -> None:
         sys.exit(f"The demo failed: {error}")
 
 
-def demonstrate(stack: ExitStack) -> None:
+def route_jobs(stack: ExitStack) -> None:
     heading("Starting a throw-away HTCondor pool on 127.0.0.1")
     config = (_HERE / "demo.conf").read_text()
     pool = stack.enter_context(Pool(find_condor(), config, startds=2))
@@ -53,9 +55,7 @@ def demonstrate(stack: ExitStack) -> None:
         Path(shutil.copy(hook, pool.dir / "scripts")).chmod(0o755)
 
     heading("Starting evrouter, and submitting two jobs each with the keywords STEADY and FLAKY")
-    router = Router(pool)
-    stack.callback(lambda: router.running and router.stop())
-    router.start()
+    router = start_router(stack, pool)
     jobs = [job for name in ("STEADY", "FLAKY") for job in pool.submit(_JOB.format(keyword=name))]
     follow_log(router, jobs)
 
@@ -63,6 +63,24 @@ def demonstrate(stack: ExitStack) -> None:
     show_jobs(pool, jobs)
     heading(f"Hook metrics, from http://{router.address}/metrics")
     show_hook_metrics(router)
+
+
+def undo_a_slip(stack: ExitStack) -> None:
+    heading("A slip in a route, from plan to undo, on a second pool with 3,000 idle jobs")
+    pool = stack.enter_context(Pool(find_condor()))
+    console.print(f"Its configuration, until the demo ends: {pool.env['CONDOR_CONFIG']}")
+    slip.fill(pool)
+    for title, commands, output in slip.walk_through(start_router(stack, pool)):
+        heading(title)
+        console.print(commands, style="cyan", end="")
+        console.print(output, end="")
+
+
+def start_router(stack: ExitStack, pool: Pool) -> Router:
+    router = Router(pool)
+    stack.callback(lambda: router.running and router.stop())
+    router.start()
+    return router
 
 
 def heading(text: str) -> None:

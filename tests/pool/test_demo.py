@@ -1,5 +1,6 @@
 """The demo shows what it promises, and leaves nothing behind."""
 
+import os
 import re
 import signal
 import subprocess
@@ -15,10 +16,10 @@ pytestmark = pytest.mark.usefixtures("condor")
 
 
 def assert_nothing_is_left(output: str) -> None:
-    [folder] = set(re.findall(r"/tmp/evrouter-pool-\w+", output))
-    assert not Path(folder).exists()
+    folders = set(re.findall(r"/tmp/evrouter-pool-\w+", output))
+    assert folders and not any(map(os.path.exists, folders))
     environments = subprocess.run(["ps", "axeww"], capture_output=True, check=True).stdout
-    assert f"CONDOR_CONFIG={folder}/".encode() not in environments
+    assert not any(f"CONDOR_CONFIG={folder}/".encode() in environments for folder in folders)
 
 
 def test_jobs_are_routed_retried_and_finished() -> None:
@@ -27,6 +28,7 @@ def test_jobs_are_routed_retried_and_finished() -> None:
         assert re.search(rf"{keyword} +128 +\S+@node1 +0", output)
         assert re.search(rf"{keyword} +4096 +\S+@node2 +0", output)
     assert re.search(r'evrouter_hook_retries_total\{.*"FLAKY".*\} 2.0', output)
+    assert "Restored 3 jobs" in output
     assert_nothing_is_left(output)
 
 
