@@ -17,7 +17,7 @@ from evrouter.engine.in_place import InPlaceEdits
 from evrouter.engine.parts import Parts
 from evrouter.engine.snapshots import Snapshots
 
-_STUCK_JOBS_NAMED = 20
+_STUCK_JOBS_NAMED, _ROWS_IN_A_LINE = 20, 50
 _FOR_ADMINISTRATORS = {
     "pause": "pause a route",
     "resume": "resume a route",
@@ -64,7 +64,11 @@ class Answers:
                 job, is_copy = request.job_id, request.is_copy
                 yield {"result": await self._explanations.explain(job, caller, is_copy=is_copy)}
             case "history":
-                yield {"result": await self._timelines.answer(request, caller)}
+                report = await self._timelines.answer(request, caller)
+                events = report.pop("rows")
+                for start in range(0, len(events), _ROWS_IN_A_LINE):
+                    yield {"rows": events[start : start + _ROWS_IN_A_LINE]}
+                yield {"result": report}
             case "failed_input":
                 yield {"result": await self._failed_input(request, caller)}
             case "pause" | "resume":

@@ -20,7 +20,6 @@ from evrouter.routes.configuration import Configuration, Context
 from evrouter.routes.final_ad import before_claim
 from evrouter.routes.forecast import Forecast
 from evrouter.routes.limits import Limits
-from evrouter.routes.plan import why_not_candidate
 from evrouter.schedd.worker.qmgmt import serve_as_daemon
 from evrouter.state.stored import Stored
 from evrouter.workers.evaluation import start_apart
@@ -74,6 +73,7 @@ def saved_jobs(ads: Iterable[Ad]) -> Jobs:
         for ad in some:
             if status_of(ad) in (Status.COMPLETED, Status.REMOVED):
                 ad = before_claim(ad).with_values({"JobStatus": str(Status.IDLE)})
+                ad.discard(attr.EDITED_BY)
             yield id_of(ad), ad
 
     return Jobs((partial(as_submitted, some) for some in _in_batches(ads)), None, Limits())
@@ -82,13 +82,13 @@ def saved_jobs(ads: Iterable[Ad]) -> Jobs:
 def forecasts(
     jobs: Jobs, new: Configuration, old: Configuration | None, advance: Callable[[int], None]
 ) -> tuple[Forecast, Forecast]:
-    """Of the new configuration, and the counts alone of the old. They are made side by side."""
-    sides = [(new, Forecast.add), *([(old, Forecast.count)] if old else [])]
+    """Of the new configuration and of the old. They are made side by side."""
+    sides = [new, *([old] if old else [])]
     totals, limits = (Forecast(), Forecast()), [jobs.limits.copy() for _ in sides]
     batch = next(jobs.batches, None)
     while batch:
         waits = [
-            start_apart(partial(_forecast, batch, each, *side))
+            start_apart(partial(_forecast, batch, each, side))
             for side, each in zip(sides, limits, strict=True)
         ]
         batch, before = next(jobs.batches, None), totals[0].jobs  # a file is read meanwhile
@@ -109,15 +109,13 @@ def _forecast(
     batch: Batch,
     limits: Limits,
     configuration: Configuration,
-    add: Callable[[Forecast, JobId, Ad, Limits, Context], None],
     evaluator: Callable[[], Evaluator],
 ) -> tuple[Forecast, Limits]:
     forecast, settings = Forecast(), configuration.settings
     for job, ad in batch():
-        forecast.jobs += 1
-        if ad and not why_not_candidate(ad, settings):
+        if ad:
             context = Context(settings, configuration.table, evaluator(), time.time())
-            add(forecast, job, ad, limits, context)
+            forecast.add(job, ad, limits, context)
     return forecast, limits
 
 

@@ -61,9 +61,9 @@ class RouteControl:
         undone, changes, left = 0, ChangeCounts(), {why: list[str]() for why in Left}
         async for some in work(name, request.since):
             for job, ad, result in some:
-                if isinstance(result, Left):
-                    left[result].append(str(job))
-                elif values := result.edit.values:
+                if why := result if isinstance(result, Left) else result.rest:
+                    left[why].append(str(job))
+                if not isinstance(result, Left) and (values := result.edit.values):
                     undone += 1
                     changes.add(job, [(n, ad.get(n), value) for n, value in values.items()])
             yield {"rows": []}

@@ -40,7 +40,7 @@ class Timelines:
             raise CommandError(ExitCode.NOT_FOUND, f"the router has no history of job {job}")
         last = entries[-1]
         events = [describe(entry) for entry in entries]
-        return {"job": last.job, "owner": last.owner, "submitted": last.submitted, "events": events}
+        return {"job": last.job, "owner": last.owner, "submitted": last.submitted, "rows": events}
 
     async def of_job(self, job: JobId, caller: Caller) -> list[HistoryEntry]:
         """Of the job that has this id now, or else of the last that had it."""
@@ -70,7 +70,7 @@ class Timelines:
             {"job": entry.job, "owner": entry.owner} | describe(entry)
             async for entry in paced(entries[-limit:])
         ]
-        return {"events": events, "more": len(entries) > limit}
+        return {"rows": events, "more": len(entries) > limit}
 
 
 def answer_from_file(config: ConfigTable, request: Request) -> Report:

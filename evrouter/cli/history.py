@@ -49,6 +49,7 @@ def history(
             from evrouter.admin.timelines import answer_from_file
 
             report = answer_from_file(load_config(local_name), request)
+    report["events"] = report.pop("rows", [])
     if as_json:
         print_json(report)
         return

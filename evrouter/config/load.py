@@ -7,16 +7,18 @@ import functools
 import importlib
 import os
 import re
+import secrets
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 from evrouter.classad.ad import decode, encode
 from evrouter.classad.parsing import excerpt
+from evrouter.config.routes_command import SETTING as GENERATED
 from evrouter.config.table import BUILT_IN, SUBSYSTEM, ConfigTable, Setting, Sources
 from evrouter.errors import ConfigError
 from evrouter.files import file_holding
@@ -29,7 +31,6 @@ _TIMEOUT = 120
 # What -config prints on standard error, above the names of the files.
 _HEADING = re.compile(r"^[\w ]*onfiguration sources?:$", re.MULTILINE)
 _FURTHER_FILES = ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE", "USER_CONFIG_FILE")
-_TAG = "end_of_this_value"
 
 
 def load_config(local_name: str | None = None) -> ConfigTable:
@@ -41,20 +42,25 @@ def with_file_last(config: ConfigTable, path: Path) -> ConfigTable:
     """The configuration that HTCondor would have if it read this file after all others."""
     if not path.is_file() or re.search(r"[$\n]", str(path.absolute())):
         raise ConfigError(f"{path} must be a plain file, with no $ in its name")
-    with file_holding(encode(f"{as_one_file(config)}include : {path.absolute()}\n")) as file:
-        name = _name_of(file)
-        both = _load(config.local_name, file)
-    return config.with_settings(
-        each for each in both.settings() if not each.origin.startswith((name, BUILT_IN))
-    )
+    text = f"{_as_text(config.as_written)}include : {path.absolute()}\n"
+    with file_holding(encode(text)) as file:
+        known, both = (_name_of(file), BUILT_IN), _load(config.local_name, file)
+    added = [each for each in both.as_written if not each.origin.startswith(known)]
+    return ConfigTable([*config.as_written, *added], config.local_name, config.sources)
 
 
 def as_one_file(config: ConfigTable) -> str:
-    """Text with the same settings, which makes HTCondor read no other file and run no command."""
-    own = (s for s in config.settings() if s.origin != BUILT_IN or s.name == "CONFIG_ROOT")
+    """For the bindings, which know of no local name. They never see what a program has printed."""
+    return _as_text(each for each in config.settings() if not each.origin.startswith(GENERATED))
+
+
+def _as_text(settings: Iterable[Setting]) -> str:
+    """It makes HTCondor read no other file, and run no command."""
+    tag = secrets.token_hex()
     blocks = [
-        f"{name} @={_TAG}\n{raw}\n@{_TAG}\n" if "\n" in raw else f"{name} = {raw}\n"
-        for name, raw, *_ in own
+        f"{name} @={tag}\n{raw}\n@{tag}\n" if "\n" in raw else f"{name} = {raw}\n"
+        for name, raw, origin, _ in settings
+        if origin != BUILT_IN or name == "CONFIG_ROOT"
     ]
     return "".join([*blocks, *(f"{name} =\n" for name in _FURTHER_FILES)])
 

@@ -31,7 +31,7 @@ class Sources(NamedTuple):
 class ConfigTable:
     """Names are case-insensitive. `<local name>.X` beats `JOB_ROUTER.X`, which beats `X`."""
 
-    __slots__ = ("_listed", "_local_name", "_settings", "sources")
+    __slots__ = ("_listed", "_local_name", "_settings", "as_written", "sources")
 
     def __init__(
         self,
@@ -42,6 +42,7 @@ class ConfigTable:
         self._local_name, self.sources = local_name, sources
         self._settings = {setting.name.lower(): setting for setting in settings}
         as_written = list(self._settings.items())
+        self.as_written = [setting for _, setting in as_written]  # with their prefixes
         self._listed = dict(as_written)
         for prefix in (f"{name}.".lower() for name in (SUBSYSTEM, local_name) if name):
             for key, setting in as_written:
@@ -60,6 +61,7 @@ class ConfigTable:
     def with_settings(self, added: Iterable[Setting]) -> "ConfigTable":
         """These win over any setting of their names."""
         table = ConfigTable(added, self._local_name, self.sources)
+        table.as_written = self.as_written
         table._settings = self._settings | table._settings
         table._listed = self._listed | table._listed
         return table

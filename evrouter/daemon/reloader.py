@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from evrouter.concurrency import in_own_thread
+from evrouter.concurrency import Batcher, in_own_thread
 from evrouter.config.changed_files import changed_files, digests
 from evrouter.config.findings import Finding
 from evrouter.config.load import activate_bindings, load_config
@@ -30,6 +30,7 @@ class Reloader:
         self._current, self._applied = current, applied
         self._files = current.table.config
         self._digests = digests(self._files)
+        self._comparisons: Batcher[None, list[str]] = Batcher(self._compare, rest=4)
         self.generated: str | None = None
         self.wanted = asyncio.Event()
         self.refusal: str | None = None
@@ -52,7 +53,11 @@ class Reloader:
         return [*refusal, *map(str, self._current.table.problems), *map(str, self._errors)]
 
     async def changed_files(self) -> list[str]:
-        return await in_own_thread(partial(changed_files, self._files, self._digests))
+        return await self._comparisons(None)
+
+    async def _compare(self, callers: list[None]) -> list[list[str]]:
+        changed = await in_own_thread(partial(changed_files, self._files, self._digests))
+        return [changed] * len(callers)
 
     async def run(self) -> None:
         while True:

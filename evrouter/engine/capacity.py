@@ -133,6 +133,8 @@ class Capacity:
             usage = self.limits.usage(route)
             usage.recent = max(usage.recent - 1, 0)
             self._reconsider(route)
+        if pause and pause.first == 0 and not self._charged:
+            self._work.sweep()  # so that waiting jobs get their new reason
 
     def ended(self, route: str, outcome: Outcome) -> None:
         if self._configuration.table.route(route):
@@ -182,8 +184,6 @@ class Capacity:
     def _take(self, job: JobId, route: Route) -> None:
         if (pause := self.limits.paused.of(route.name)) and pause.first:
             self._charged[job] = pause
-            if pause.first == 1:
-                self._work.sweep()  # so that waiting jobs get their new reason
         self.limits.take(route)
         if route.max_jobs_per_minute and route.name.lower() not in self._paying_off:
             self._pay_off(route.name.lower(), 0)

@@ -47,7 +47,7 @@ class InPlaceEdits:
         )
         self._writing[key] += 1
         try:
-            await self._journal.add(edit.job, ad.integer("QDate"), past)
+            await self._journal.add(edit.job, ad, past)
             values = edit.values | leaving.failure_is_over(ad)
             answer = await self._source.edit(msgspec.structs.replace(edit, values=values))
         finally:

@@ -16,7 +16,7 @@ from evrouter.routes.language.statements import Command, flatten
 # These go on to another router's copy too, which would otherwise enforce their old values.
 _POLICY = ("periodichold", "periodicrelease", "periodicremove")
 _MOST_AT_ONCE = 1000
-_HAS_ITS_OWN = "a hook, a schedd or an edit of the copy has given the copy its own value"
+_HAS_ITS_OWN = "the copy has been given a value of its own"
 
 
 def marks_to_adopt(original: Ad, copy: Ad | None) -> str:
@@ -25,14 +25,20 @@ def marks_to_adopt(original: Ad, copy: Ad | None) -> str:
 
 
 def next_write(job: Job, original: Ad, copy_id: JobId, copy: Ad) -> steps.Write | None:
-    due = [(name, value) for name, value, why_not in edits_of(job, original, copy) if not why_not]
+    edits = list(edits_of(job, original, copy))
+    due = [(name, value) for name, value, why_not in edits if not why_not]
     if not due:
         return None
     values: Values = dict(due[:_MOST_AT_ONCE])
-    expect, marks = {name: copy.get(name) for name in values}, _marks(job, copy)
-    for name, value in values.items():
-        marks = marks.replace(mark(name, expect[name]), "") + mark(name, value)
-    values[attr.INHERITED] = quote(marks)
+    # Made anew, so that no mark of an earlier value stays: an edit may go back to that.
+    edited_names, old = {name for name, _, _ in edits}, _marks(job, copy)
+    marks = [mark(name, value) for name, value in values.items()]
+    for name, value in original.items():
+        if name not in values:
+            known = copy.get(name) if name in edited_names else value
+            marks += [each for each in sorted({mark(name, known), mark(name, None)}) if each in old]
+    expect = {name: copy.get(name) for name in values}
+    values[attr.INHERITED] = quote("".join(marks))
     edit = Edit(copy_id, values, expect, as_owner=True, best_effort=True)
     return steps.Write(steps.Purpose.PASS_ON_EDITS, edit)
 
@@ -47,7 +53,10 @@ def edits_of(job: Job, original: Ad, copy: Ad) -> Iterator[tuple[str, str, str |
         is_inherited = (mark(name, theirs) in marks) == (theirs is not None)
         why_not = _why_fixed(job, name, copy)
         if is_same(theirs, value):
-            yield from () if why_not else [(name, value, None)]
+            # One command has edited both. A user cannot do that to a second schedd, where it could
+            # be a way to make that schedd's value count as inherited.
+            if not why_not and settings.destination == settings.source:
+                yield name, value, None
         elif why_not or is_inherited:
             yield name, value, why_not
         else:
@@ -71,5 +80,5 @@ def _why_fixed(job: Job, name: str, copy: Ad) -> str | None:
         or f" {key} " in f" {fixed} "
         or any(list(pattern.matches([(name, "")])) for pattern in patterns if pattern)
     ):
-        return "the route has read, set or deleted it, or it has a say in the choice of route"
+        return "a route or a translate hook has a say in it"
     return None

@@ -14,7 +14,7 @@ _OF_A_PAIR = attr.MIRRORED | frozenset(
     """
     DAGManNodesLog HoldCopiedFromTargetJob HoldReasonSubCode JobFinishedHookDone LastHoldReasonCode
     LastHoldReason LastHoldReasonSubCode
-    LastJobStatus LeaveJobInQueue NumSystemHolds PeriodicHold PeriodicRelease PeriodicRemove
+    LastJobStatus LeaveJobInQueue QDate NumSystemHolds PeriodicHold PeriodicRelease PeriodicRemove
     RemoveReason RoutedToJobId RouteName SUBMIT_Iwd UserLog
     """.lower().split()
 )

@@ -20,6 +20,9 @@ def due_at(job: Job, copy: Ad) -> float:
     # A copy that has been handed on to another system can run there while it looks idle.
     if copy.integer("JobUniverse") == GRID_UNIVERSE or copy.string(attr.MANAGED) == "External":
         return math.inf
+    # One that has run may have left a checkpoint in its spool.
+    if (copy.integer("JobCurrentStartDate") or 0) >= (copy.integer("QDate") or 1):
+        return math.inf
     return (copy.integer("EnteredCurrentStatus") or 0) + route.take_back_after
 
 
@@ -33,6 +36,7 @@ def stop_copy(job: Job, copy_id: JobId, copy: Ad) -> steps.Write:
         "HoldReason": quote(_REASON),
         "HoldReasonCode": str(HELD_BY_USER),
         attr.TAKEN_BACK_AT: str(int(job.now)),
+        attr.LEAVE_IN_QUEUE: attr.UNTIL_RELEASED,  # or it could leave before we have seen why
     }
     expect = unchanged(copy, "EnteredCurrentStatus")
     return steps.Write(

@@ -37,30 +37,33 @@ class Left(StrEnum):
 class Undoing(NamedTuple):
     edit: Edit  # it has no values if the job is as it was already
     edits: list[PastEdit]  # those that it settles
+    rest: Left | None = None  # why earlier ones stay
 
 
 def undo(job: JobId, ad: Ad, edits: Sequence[PastEdit]) -> Undoing | Left:
     """`edits` are oldest first. They are taken back from the latest, as far as the job allows."""
     values, settled, then = Values(), list[PastEdit](), ad
     last_start = ad.integer("JobCurrentStartDate") or 0
-    for edit in reversed(edits):
-        if _has(then, edit.after):
-            if last_start >= int(edit.time):
+    for past in reversed(edits):
+        if _has(then, past.after):
+            if last_start >= int(past.time):
                 break
-            values |= edit.before
-            then = then.with_values({n: value or UNDEFINED for n, value in edit.before.items()})
-        elif not _has(then, edit.before):  # or else a crash came first, or it has been undone
+            values |= past.before
+            then = then.with_values({n: value or UNDEFINED for n, value in past.before.items()})
+        elif not _has(then, past.before):  # or else a crash came first, or it has been undone
             break
-        settled.append(edit)
-    if settled and not values:
+        settled.append(past)
+    if len(settled) == len(edits) and not values:
         return Undoing(Edit(job, {}), settled)
     if last_start >= int(edits[-1].time) or status_of(ad) not in (Status.IDLE, Status.HELD):
         return Left.STARTED
     if ad.string(attr.MANAGED) == "External":
         return Left.ROUTED
-    if not settled:
+    if not values:
         return Left.CHANGED
-    return Undoing(Edit(job, values, unchanged(ad, *values)), settled)
+    rest = Left.STARTED if last_start >= int(edits[0].time) else Left.CHANGED
+    edit = Edit(job, values, unchanged(ad, *values))
+    return Undoing(edit, settled, rest if len(settled) < len(edits) else None)
 
 
 def shortened(edits: Sequence[PastEdit], most: int) -> list[PastEdit]:

@@ -69,6 +69,7 @@ def new_copy(
     given = translation.printed if translation else before_claim(original)
     source = translation.given if translation else original
     touched = set(table.names_read_to_choose(route, source))
+    touched.update(map(str.lower, difference(source, given)) if translation else ())
     routed = routed_ad(
         table, route, job, given, evaluator, sandboxed=sandboxed, trace=changes, touched=touched
     )

@@ -1,10 +1,11 @@
 """What a configuration would do to many jobs: `plan` for each in turn, added up."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from evrouter.classad import attributes as attr
 from evrouter.classad import syntax
 from evrouter.classad.ad import UNDEFINED, Ad
 from evrouter.classad.evaluator import Evaluator
@@ -17,7 +18,7 @@ from evrouter.routes.final_ad import Failure, InPlace
 from evrouter.routes.language.interpreter import Change
 from evrouter.routes.language.statements import flatten
 from evrouter.routes.limits import Limits
-from evrouter.routes.plan import Match, Obstacle, Plan, choose, match, plan
+from evrouter.routes.plan import Plan, plan, why_not_candidate
 from evrouter.routes.rewrite import net_changes
 from evrouter.routes.route import Route
 
@@ -25,12 +26,15 @@ from evrouter.routes.route import Route
 Trouble = tuple[str, str, str]
 _NO_VALUES = {UNDEFINED: "undefined", "error": "error", '""': "empty"}
 
+_OF_A_MACHINE = re.compile(r"\btarget\s*\.", re.IGNORECASE)
+_ROUNDS_OF_A_REPEAT = 3
+
 
 @dataclass
 class Forecast:
     jobs: int = 0
     idle: int = 0  # jobs that any route could take
-    # By route, and by "match", "go" or "wait".
+    # By route, and by "match", "go", "wait" or "edited", which is for EditOnce.
     routes: Counter[tuple[str, str]] = field(default_factory=Counter)
     changes: ChangeCounts = field(default_factory=ChangeCounts)
     troubles: Counter[Trouble] = field(default_factory=Counter)
@@ -46,92 +50,91 @@ class Forecast:
         self.samples = later.samples | self.samples
         self.attributes |= later.attributes
 
-    def count(self, job: JobId, ad: Ad, limits: Limits, context: Context) -> None:
-        """Only where the job would go. One that goes is added to `limits`."""
-        found = match(ad, context)
-        self._count(found, *choose(job, found, limits, context), limits)
-
     def add(self, job: JobId, ad: Ad, limits: Limits, context: Context) -> None:
-        """Also what its route would make of it, now or after its wait."""
-        planned = plan(job, ad, limits, context)
-        self._count(planned.match, planned.route, planned.obstacle, limits)
-        self.attributes.update(ad.entries)
-        if planned.route:
-            changes = net_changes(planned.changes)
-            if not isinstance(planned.result, Failure):
-                self.changes.add(job, [change[:3] for change in changes])
-            for kind, about in _troubles(job, ad, planned, changes, context):
-                self.troubles[trouble := (kind, planned.route.name, about)] += 1
-                self.samples.setdefault(trouble, job)
-
-    def _count(
-        self, found: Match, route: Route | None, obstacle: Obstacle | None, limits: Limits
-    ) -> None:
+        """A job that goes at once is added to `limits`. One that waits is shown as it will be."""
+        self.jobs += 1
+        if route := context.table.route(ad.string(attr.EDITED_BY) or ""):
+            self.routes[route.name, "edited"] += 1
+        if why_not_candidate(ad, context.settings):
+            return
         self.idle += 1
-        for name in found.routes:
+        self.attributes.update(ad.entries)
+        matched, rounds = dict[str, bool](), dict[str, list[list[Change]]]()
+        # After an edit in place the job is routed again, perhaps by another route.
+        while (planned := plan(job, ad, limits, context)).route:
+            matched |= planned.match.routes
+            route, result = planned.route, planned.result
+            earlier = rounds.setdefault(route.name, [])
+            earlier.append(net_changes(planned.changes))
+            if len(earlier) == 1:
+                self._add_first_round(job, ad, planned, earlier[0], limits, context)
+            if not isinstance(result, InPlace):
+                break
+            if not result.edit.values or len(earlier) == _ROUNDS_OF_A_REPEAT:
+                # Within one second, a value that is worked out from the clock seems to settle.
+                timed = [c.attribute for c in earlier[0] if _reads_the_clock(c.statement)]
+                if names := sorted(result.edit.values) or timed:
+                    self._note(job, ("repeats", route.name, ", ".join(names)))
+                break
+            ad = result.routed
+        for name in matched:
             self.routes[name, "match"] += 1
-        if route:
-            self.routes[route.name, "wait" if obstacle else "go"] += 1
-        if route and not obstacle:
-            limits.take(route)
-            limits.count(route.name, 1, idle=True)
-            limits.usage(route.name).idle_edited += found.routes[route.name]
+
+    def _add_first_round(
+        self,
+        job: JobId,
+        ad: Ad,
+        planned: Plan,
+        changes: list[Change],
+        limits: Limits,
+        context: Context,
+    ) -> None:
+        route, result = planned.route, planned.result
+        assert route and result
+        if not isinstance(result, InPlace) or result.edit.values:
+            self.routes[route.name, "wait" if planned.obstacle else "go"] += 1
+            if not planned.obstacle:
+                limits.take(route)
+                limits.usage(route.name).idle_edited += isinstance(result, InPlace)
+                if not route.edit_once:  # such an edit is over at once
+                    limits.count(route.name, 1, idle=True)
+        if isinstance(result, Failure):
+            self._note(job, ("fails", route.name, result.reason))
+            return
+        self.changes.add(job, [change[:3] for change in changes])
+        for change in planned.changes:
+            if change.skipped:
+                self._note(
+                    job, ("skipped", route.name, f"{change.where}: {excerpt(change.statement)}")
+                )
+        for change in changes:
+            if kind := _lost_value(change, ad, result.routed, route, context.evaluator):
+                self._note(job, (kind, route.name, change.attribute))
+
+    def _note(self, job: JobId, trouble: Trouble) -> None:
+        self.troubles[trouble] += 1
+        self.samples.setdefault(trouble, job)
 
 
-def _troubles(
-    job: JobId, ad: Ad, planned: Plan, changes: list[Change], context: Context
-) -> Iterator[tuple[str, str]]:
-    result = planned.result
-    if isinstance(result, Failure):
-        yield "fails", result.reason
-        return
-    assert result and planned.route
-    for change in planned.changes:
-        if change.skipped:
-            yield "skipped", f"{change.where}: {excerpt(change.statement)}"
-    for change in changes:
-        if kind := _lost_value(change, result.routed, planned.route, context.evaluator):
-            yield kind, change.attribute
-    if isinstance(result, InPlace) and (names := _repeated(job, result, changes, context)):
-        yield "repeats", ", ".join(names)
-
-
-def _lost_value(change: Change, routed: Ad, route: Route, evaluator: Evaluator) -> str | None:
+def _lost_value(
+    change: Change, ad: Ad, routed: Ad, route: Route, evaluator: Evaluator
+) -> str | None:
     """A value that is deleted is meant to go."""
     before, after = change.before, change.after
     if after is None or before in _NO_VALUES:
         return None
     if before is None:
         # A transform for all routes often sets what only some jobs have.
-        is_own = after == UNDEFINED and any(
-            s.where == change.where for s in flatten(route.transform.body)
-        )
+        lines = flatten(route.transform.body) if after == UNDEFINED else ()
+        is_own = any(line.where == change.where for line in lines)
         return _NO_VALUES[after] if is_own or after == "error" else None
-    if syntax.is_literal(before) and not syntax.is_literal(after) and "target" not in after.lower():
-        # It may be for a machine to complete, unless a plain value has served until now.
-        is_for_a_machine = change.attribute.lower() in ("requirements", "rank")
-        after = (
-            "" if is_for_a_machine else evaluator.value(Expression(change.attribute), routed).text
-        )
-    return _NO_VALUES.get(after)
-
-
-def _repeated(job: JobId, edited: InPlace, changes: list[Change], context: Context) -> list[str]:
-    """The attributes that routes would still be changing after two more rounds."""
-    for _ in range(2):
-        again = plan(job, edited.routed, Limits(), context)
-        if again.obstacle or not isinstance(again.result, InPlace):
-            return []
-        edited = again.result
-        if not edited.edit.values:
-            # Within one second, a value that is worked out from the clock seems to have settled.
-            lines = (
-                {line.where for line in flatten(again.route.transform.body)} if again.route else ()
-            )
-            return [
-                c.attribute for c in changes if _reads_the_clock(c.statement) and c.where in lines
-            ]
-    return sorted(edited.edit.values)
+    if syntax.is_literal(after):
+        return _NO_VALUES.get(after)
+    if change.attribute.lower() in ("requirements", "rank") or _OF_A_MACHINE.search(after):
+        return None
+    attribute = Expression(change.attribute)
+    kind = _NO_VALUES.get(evaluator.value(attribute, routed).text)
+    return kind if kind and evaluator.value(attribute, ad).text not in _NO_VALUES else None
 
 
 @lru_cache(maxsize=1000)

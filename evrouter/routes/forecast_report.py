@@ -79,7 +79,7 @@ def _of_jobs(forecast: Forecast) -> Iterator[Report]:
 def _of_route(route: Route, forecast: Forecast) -> Iterator[Report]:
     matches = forecast.routes[route.name, "match"]
     says_all = route.requirements is None or route.requirements.text.lower() == "true"
-    if not matches:
+    if not matches and not forecast.routes[route.name, "edited"]:
         yield _warning("matches_nothing", route.name, f"route {route.name} matches no job")
     elif matches == forecast.idle > 1 and (route.edit_in_place or not says_all):
         yield _warning(

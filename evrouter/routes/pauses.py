@@ -24,6 +24,11 @@ class Pause:
     def is_whole(self) -> bool:
         return not self.first and self.percent is None
 
+    @property
+    def is_plain(self) -> bool:
+        """One that has had `first` opens again if a job under way turns out not to count."""
+        return self.first is None and self.percent is None
+
     def admits(self, job: JobId) -> bool:
         """A job is in a share or not for good, and is in every larger share too."""
         if self.percent is None:
@@ -51,13 +56,13 @@ class Pauses:
     def pause(self, route: str | None, pause: Pause) -> bool:
         """None is every route. Returns whether that changes anything."""
         if route is None:
-            opened = [name for name, each in self.by_name.items() if not each.is_whole]
+            opened = [name for name, each in self.by_name.items() if not each.is_plain]
             changed = bool(opened or self.resumed or not self.of_all)
             self.by_name.update({name: replace(pause) for name in opened})
             self.of_all, self.resumed = self.of_all or pause, set()
             return changed
         before = self.by_name.get(route.lower())
-        if changed := not (before and before.is_whole and pause.is_whole):
+        if changed := not (before and before.is_plain and pause.is_plain):
             self.by_name[route.lower()] = pause
         return changed
 

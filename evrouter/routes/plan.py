@@ -13,6 +13,7 @@ from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad, Fingerprint
 from evrouter.classad.clock import FOR_EVER, Clock, Until
 from evrouter.classad.job import JobId, Status, is_spooling, owner_of, status_of
+from evrouter.classad.parsing import excerpt
 from evrouter.classad.value import TOO_COSTLY
 from evrouter.config.settings import Settings
 from evrouter.errors import EvrouterError
@@ -97,9 +98,8 @@ def match(ad: Ad, context: Context) -> Match:
             continue
         if route.take_back_after and (until := _stays_home_until(ad, route, now)):
             clock.not_after(until)
-            text = (
-                f"it was taken back from route {route.name}, and stays here for {until - now:.0f} s"
-            )
+            left = excerpt(ad.string(attr.TAKEN_BACK_FROM) or "")
+            text = f"it was taken back from route {left}, and stays here for {until - now:.0f} s"
             resting = Obstacle(Reason.TAKEN_BACK, text)
             continue
         matching.append(route)
@@ -194,10 +194,9 @@ def _ignores_claims(ad: Ad) -> bool:
 
 
 def _stays_home_until(ad: Ad, route: Route, now: float) -> float | None:
-    """A job gets as long at home as its copy has had on the route."""
+    """A job that was taken back gets as long at home as the route would keep it idle."""
     since, seconds = ad.integer(attr.TAKEN_BACK_AT) or 0, route.take_back_after or 0
-    is_from_here = (ad.string(attr.TAKEN_BACK_FROM) or "").lower() == route.name.lower()
-    return since + seconds if is_from_here and since <= now < since + seconds else None
+    return since + seconds if since <= now < since + seconds else None
 
 
 def _cools_down_until(ad: Ad, settings: Settings, now: float) -> float | None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from evrouter.classad.ad import Ad
+from evrouter.classad.ad import Ad, encode
 from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher, shared
 from evrouter.errors import EvrouterError
@@ -19,13 +19,13 @@ from evrouter.state.database import Database
 FILE_NAME = "edits.sqlite"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS edits (
-    number INTEGER PRIMARY KEY, job TEXT NOT NULL, submitted INTEGER, route TEXT NOT NULL,
+    number INTEGER PRIMARY KEY, job TEXT NOT NULL, identity INTEGER, route TEXT NOT NULL,
     version INTEGER NOT NULL, time REAL NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL
 );
 """
 # One statement for a batch: after each, the thread must wait for a busy loop to yield the GIL.
 _VALUES = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(8))
-_INSERT = f"""INSERT INTO edits (job, submitted, number, route, version, time, before, after)
+_INSERT = f"""INSERT INTO edits (job, identity, number, route, version, time, before, after)
 SELECT {_VALUES} FROM json_each(?)"""
 _SELECT = """
 SELECT json_group_array(json_array(job, number, route, version, time, json(before), json(after)))
@@ -41,18 +41,18 @@ class Known(NamedTuple):
 
     number: int
     route: str  # in lower case
-    submitted: int | None  # the job's QDate, which tells it from a later job with its id
+    identity: int
 
 
 class EditJournal:
     def __init__(self, path: Path | None) -> None:
         self._db = Database(FILE_NAME, "no job is edited in place")
-        query = "SELECT job, number, route, submitted FROM edits ORDER BY number"
+        query = "SELECT job, number, route, identity FROM edits ORDER BY number"
         rows = self._db.open(path, _SCHEMA, 1, query) if path else []
         self.jobs: dict[JobId, tuple[Known, ...]] = {}  # each job's edits, oldest first
-        for text, number, route, submitted in rows:
+        for text, number, route, identity in rows:
             if job := JobId.parse(text):
-                self._remember(job, number, route, submitted)
+                self._remember(job, number, route, identity)
         self._numbers = itertools.count(rows[-1][1] + 1 if rows else 1)
         self._inserts: Batcher[object, None] = shared(self._insert)
         self._deletes: Batcher[int, None] = shared(self._delete)
@@ -67,20 +67,21 @@ class EditJournal:
     def routes_of(self, job: JobId, ad: Ad | None) -> set[str]:
         """Those that have edited the job. It forgets a job that has left the queue."""
         known = self.jobs.get(job, ())
-        if known and (ad is None or ad.integer("QDate") != known[0].submitted):
+        if known and (ad is None or _identity(ad) != known[0].identity):
             self.drop(job, [each.number for each in known])
             return set()
         return {each.route for each in known}
 
-    async def add(self, job: JobId, submitted: int | None, edit: PastEdit) -> None:
+    async def add(self, job: JobId, ad: Ad, edit: PastEdit) -> None:
         """Returns once it is on disk. Raises EvrouterError."""
+        identity = _identity(ad)
         try:
             if len(self._numbers_of(job, edit.route)) >= _MOST_OF_A_ROUTE:
-                await self._shorten(job, submitted, edit.route)
-            await self._inserts((str(job), submitted, *edit))
+                await self._shorten(job, identity, edit.route)
+            await self._inserts((str(job), identity, *edit))
         except sqlite3.Error as error:
             raise EvrouterError(f"the old values cannot be kept in {FILE_NAME}: {error}") from None
-        self._remember(job, edit.number, edit.route, submitted)
+        self._remember(job, edit.number, edit.route, identity)
 
     def drop(self, job: JobId, numbers: Collection[int]) -> None:
         """The disk follows. An entry that a crash leaves there does no harm."""
@@ -107,20 +108,20 @@ class EditJournal:
         known = self.jobs.get(job, ())
         return [each.number for each in known if route is None or each.route == route.lower()]
 
-    def _remember(self, job: JobId, number: int, route: str, submitted: int | None) -> None:
+    def _remember(self, job: JobId, number: int, route: str, identity: int) -> None:
         self.jobs[job] = (
             *self.jobs.get(job, ()),
-            Known(number, sys.intern(route.lower()), submitted),
+            Known(number, sys.intern(route.lower()), identity),
         )
 
     def _forget(self, job: JobId, numbers: Collection[int]) -> None:
         if rest := tuple(each for each in self.jobs.pop(job, ()) if each.number not in numbers):
             self.jobs[job] = rest
 
-    async def _shorten(self, job: JobId, submitted: int | None, route: str) -> None:
+    async def _shorten(self, job: JobId, identity: int, route: str) -> None:
         edits = (await self.read([job], route)).get(job, [])
         kept, numbers = shortened(edits, _MOST_OF_A_ROUTE // 2), {edit.number for edit in edits}
-        rows = [(str(job), submitted, *edit) for edit in kept]
+        rows = [(str(job), identity, *edit) for edit in kept]
         await self._db.run((_DELETE, json.dumps([*numbers])), (_INSERT, json.dumps(rows)))
         self._forget(job, numbers - {edit.number for edit in kept})
 
@@ -130,3 +131,8 @@ class EditJournal:
     async def _delete(self, numbers: list[int]) -> None:
         with contextlib.suppress(sqlite3.Error):
             await self._db.run((_DELETE, json.dumps(numbers)))
+
+
+def _identity(ad: Ad) -> int:
+    """It tells the job from a later one with its id."""
+    return zlib.crc32(encode(ad.get("GlobalJobId") or ""))

@@ -24,7 +24,7 @@ CREATE INDEX by_job ON entries (job);
 CREATE INDEX by_copy ON entries (copy) WHERE copy IS NOT NULL;
 CREATE UNIQUE INDEX by_series ON entries (job, series) WHERE series IS NOT NULL;
 """,
-    "ALTER TABLE entries ADD COLUMN changes TEXT;",
+    "ALTER TABLE entries ADD COLUMN changes TEXT; CREATE INDEX by_owner ON entries (owner);",
 )
 SCHEMA_VERSION = len(_MIGRATIONS)
 
@@ -63,9 +63,6 @@ _SELECT = f"""
 SELECT json_group_array(json_array(id, {_COLUMNS}, json({{changes}}))) FROM
 (SELECT * FROM entries WHERE {{test}} ORDER BY id DESC LIMIT ?)
 """
-_SEARCH = (
-    "route = coalesce(?, route) COLLATE NOCASE AND owner = coalesce(?, owner) AND last_time >= ?"
-)
 _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size
 FROM pragma_page_count, pragma_freelist_count, pragma_page_size
@@ -132,7 +129,9 @@ class HistoryFile:
 
     def search(self, search: Search) -> list[HistoryEntry]:
         """The latest entries that fit, oldest first."""
-        return self._select(_SEARCH, *search)
+        tests = {"route = ? COLLATE NOCASE": search.route, "owner = ?": search.owner}
+        given = {"last_time >= ?": search.since} | {t: v for t, v in tests.items() if v is not None}
+        return self._select(" AND ".join(given), *given.values(), search.limit)
 
     def close(self) -> None:
         self._db.close()

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from evrouter.state.history import History, HistoryError
-from evrouter.state.history_file import HistoryEntry
+from evrouter.state.history_file import HistoryEntry, HistoryFile
 
 MEGABYTE = 1 << 20
 
@@ -98,3 +98,27 @@ async def test_writing_resumes_once_the_disk_has_room(path):
         history.add(entry("1.0", "completed"))
         assert await kept(history, "1.0") == ["routed", "completed"]
         assert history.problem is None
+
+
+async def test_a_file_of_release_0_2_0_opens_whole(path):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript("""
+            CREATE TABLE entries (
+                id INTEGER PRIMARY KEY, time REAL NOT NULL, job TEXT NOT NULL, submitted INTEGER,
+                copy TEXT, route TEXT NOT NULL, owner TEXT NOT NULL, what TEXT NOT NULL,
+                detail TEXT NOT NULL, series TEXT, count INTEGER NOT NULL, last_time REAL NOT NULL
+            );
+            CREATE INDEX by_job ON entries (job);
+            CREATE INDEX by_copy ON entries (copy) WHERE copy IS NOT NULL;
+            CREATE UNIQUE INDEX by_series ON entries (job, series) WHERE series IS NOT NULL;
+            INSERT INTO entries
+                VALUES (1, 1, '1.0', 100, NULL, 'r', 'ann', 'edited', 'X', NULL, 1, 1);
+            PRAGMA user_version = 1;
+        """)
+    old = HistoryEntry(1, "1.0", 100, None, "r", "ann", "edited", "X", None, 1, 1)
+    with contextlib.closing(HistoryFile(path, read_only=True)) as file:
+        assert file.of_job("1.0") == [old]
+    with opened(path) as history:
+        history.add(entry("1.0", "undone")._replace(changes=[["X", "1", None]]))
+        first, second = await history.look_up(lambda file: file.of_job("1.0"))
+    assert (first, second.changes) == (old, [["X", "1", None]])

@@ -5,7 +5,7 @@ import pytest
 from tests.harness import Router, wait_until
 from tests.support.bombs import BOMBS
 from tests.support.commands import report, state_folder, text
-from tests.support.routing import ROUTES, every_copy, job, route
+from tests.support.routing import ROUTES, every_copy, job, route, wait_for
 
 SITES = '+DESIRED_SITES = "a,b"'
 
@@ -56,7 +56,13 @@ def test_each_kind_of_slip_gets_its_warning(make_pool):
         (in_place(once + 'EVALSET DESIRED_SITES strcat(DESIRED_SITES, ",c")'), []),
         (in_place("SET Tag 1"), []),
         (in_place(once + "EVALSET DESIRED_SITES DESIRED_SITE"), ["undefined", "unknown_attribute"]),
-        (in_place(once + "SET DESIRED_SITES Nowhere"), ["undefined"]),
+        (in_place(once + "SET DESIRED_SITES TargetSites"), ["undefined"]),
+        (in_place(once + "SET RequestDisk Nowhere * 2"), ["undefined"]),
+        (in_place(once + "SET RequestDisk TARGET.Disk"), []),
+        (
+            in_place(once + "SET Tag 1") + route("next", "EVALSET Want Wish", requirements="Tag"),
+            ["undefined"],
+        ),
         (in_place(once + 'SET DESIRED_SITES "$(MY.Nowhere)"'), ["empty"]),
         (in_place(once + 'SET DESIRED_SITES "$(MY.DESIRED_SITE),c"'), ["unknown_attribute"]),
         (in_place(once + "EVALSET Half DESIRED_SITES / 2"), ["error"]),
@@ -100,3 +106,10 @@ def test_one_costly_job_does_not_stop_the_plan(make_pool):
     pool.submit(job(), count=3)
     pool.submit(job(extra=f"+Want = {BOMBS['nested ads']['A0']}"))
     assert counts(report(Router(pool), "plan"))["wait"] == (3, 3, 0)
+
+
+def test_a_route_that_has_edited_all_its_jobs_is_no_warning(make_pool, start_router):
+    pool = make_pool(in_place("EditOnce = true\n  SET Tag 1"))
+    router = start_router(pool)
+    wait_for(pool, pool.submit(job("edit"))[0], Tag=1)
+    assert counts(report(router, "plan", "--strict")) == {"edit": (0, 0, 0)}

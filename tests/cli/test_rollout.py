@@ -5,6 +5,7 @@ import time
 
 from tests.harness import wait_until
 from tests.support.commands import explained, report, state_folder, text
+from tests.support.hooks import ECHO_AD, GATE, add_hooks
 from tests.support.routing import ROUTES, copy_of, job, route, wait_for
 
 
@@ -137,3 +138,16 @@ def test_the_first_rule_edits_once_and_other_routes_follow(make_pool, start_rout
     assert pool.job(copy_of(pool, big))["By"] == "one"
     wait_for(pool, big, EvrouterEditedBy="one")
     assert {ad["Count"] for ad in pool.jobs()} == {1}
+
+
+def test_a_pause_holds_though_one_of_the_first_jobs_is_under_way(make_pool, start_router):
+    pool = make_pool(rule("new") + "JOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(pool, "K", translate=f"touch begun; {GATE}; {ECHO_AD}")
+    router = start_router(pool)
+    text(router, "resume", "new", "--first", "1")
+    pool.submit(job("edit"), count=3)
+    wait_until((pool.home() / "begun").exists)
+    assert report(router, "undo", "new", "--yes")["jobs"] == 0
+    (pool.home() / "go").touch()
+    settled(router, 3, "paused")
+    assert edited(pool) == set()

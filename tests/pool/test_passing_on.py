@@ -41,15 +41,17 @@ def test_edits_reach_the_copy_unless_the_route_has_a_say(make_pool, start_router
         pool.run("condor_qedit", original, name, "64", user=user)
     for memory in (200, 300):
         pool.run("condor_qedit", original, "RequestMemory", str(memory), user=user)
-        wait_for(pool, copy, RequestMemory=memory)
+        marks = wait_for(pool, copy, RequestMemory=memory)["EvrouterInherited"]
+    pool.run("condor_qedit", "-constraint", "true", "RequestMemory", "400", user=user)
+    wait_until(lambda: pool.job(copy)["EvrouterInherited"] != marks)
+    pool.run("condor_qedit", original, "RequestMemory", "300", user=user)
+    wait_for(pool, copy, RequestMemory=300)
     pool.run("condor_prio", "-p", "7", original, user=user)
     pool.run("condor_qedit", original.partition(".")[0], "Added", '"new"', user=user)
     after = wait_for(pool, copy, JobPrio=7, Added="new")
     assert [after.get(name) for name in FIXED] == [before.get(name) for name in FIXED]
     assert set(not_passed_on(router, original)) == set(FIXED)
-    assert "RequestCpus is 64 here and 1 in the copy: the route" in text(
-        router, "explain", original
-    )
+    assert "RequestCpus is 64 here and 1 in the copy: a route" in text(router, "explain", original)
 
 
 def test_edits_while_the_router_is_down_reach_it_and_its_own_values_stay(make_pool, start_router):
@@ -77,6 +79,9 @@ def test_edits_while_the_router_is_down_reach_it_and_its_own_values_stay(make_po
     assert after["PeriodicRelease"] == "1 + 2"
     assert set(not_passed_on(router, original)) == {"Hooked", "Dropped", "Both"}
     assert "edit refused" in text(router, "explain", original)
+    for hooked, plain in ((2, 5), (64, 6)):  # by way of the hook's own value
+        pool.run("condor_qedit", original, "Hooked", str(hooked), "JobPrio", str(plain))
+        assert wait_for(pool, copy, JobPrio=plain)["Hooked"] == 2
 
 
 def test_an_edit_reaches_a_second_schedd(make_pool, start_router):

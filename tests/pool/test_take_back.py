@@ -4,14 +4,27 @@ import pytest
 
 from tests.harness import Router, wait_until
 from tests.support.commands import explained
-from tests.support.routing import copy_of, events, every_copy, finished, job, route, wait_for
+from tests.support.routing import (
+    NO_QUEUE_LOG,
+    copy_of,
+    events,
+    every_copy,
+    finished,
+    job,
+    route,
+    wait_for,
+)
 
 FAST = "SCHEDD_INTERVAL = 1\nPERIODIC_EXPR_INTERVAL = 1\n"
 
 
 @pytest.mark.main_path
-def test_an_idle_copy_is_taken_back_and_the_job_gets_its_turn_at_home(make_pool, start_router):
-    pool = make_pool(FAST + route("abroad", "TakeBackAfter = 8"))
+@pytest.mark.parametrize("settings", ["", NO_QUEUE_LOG], ids=["log", "queries"])
+def test_an_idle_copy_is_taken_back_and_the_job_gets_its_turn_at_home(
+    make_pool, start_router, settings
+):
+    routes = (route(name, "TakeBackAfter = 8", requirements="true") for name in ("abroad", "far"))
+    pool = make_pool(FAST + settings + "".join(routes))
     router = start_router(pool)
     [original] = pool.submit(job("abroad"))
     copy = copy_of(pool, original)
@@ -43,6 +56,20 @@ def test_copies_that_start_as_their_time_ends_run_once(make_pool, start_router):
     assert sorted(map(int, (pool.home() / "runs").read_text().split())) == list(range(60))
     assert len(every_copy(pool)) == 60
     assert router.metric("evrouter_jobs_finished_total", outcome="taken_back") >= 10
+
+
+def test_a_copy_that_has_run_is_not_taken_back(make_pool, start_router):
+    once = "TakeBackAfter = 15\n  SET Requirements NumJobStarts == 0"
+    pool = make_pool(FAST + route("abroad", once), startds=1)
+    router = start_router(pool)
+    [evicted] = pool.submit(job("abroad", 600))
+    wait_for(pool, copy := copy_of(pool, evicted), NumJobStarts=1)
+    pool.run("condor_vacate_job", "-fast", copy)
+    wait_for(pool, evicted, JobStatus=1)
+    [later] = pool.submit(job("abroad", extra="+NumJobStarts = 1"))
+    wait_until(lambda: "EvrouterTakenBackAt" in pool.job(later), 60)
+    assert copy_of(pool, evicted) == copy
+    assert router.metric("evrouter_jobs_finished_total", outcome="taken_back") == 1
 
 
 def test_a_grid_route_cannot_take_jobs_back(make_pool):

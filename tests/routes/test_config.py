@@ -10,7 +10,8 @@ import pytest
 from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
-from evrouter.config.load import activate_bindings, load_config, with_file_last
+from evrouter.config.load import activate_bindings, as_one_file, load_config, with_file_last
+from evrouter.config.routes_command import with_generated_routes
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
 from tests.routes.support import Configure
@@ -130,3 +131,17 @@ def test_a_file_read_last_builds_on_the_others(configure, tmp_path):
     table = with_file_last(load_config(), last)
     assert (table.get("Kept"), table.get("Block")) == ("a b!", "one\ntwo")
     assert (table.origin("Kept"), table.origin("List")) == (f"{first}, line 6", f"{last}, line 2")
+
+
+def test_a_file_read_last_does_not_beat_a_prefixed_setting(configure, tmp_path):
+    configure("JOB_ROUTER.Kept = old\n")
+    (last := tmp_path / "last").write_text("Kept = new\n")
+    assert with_file_last(load_config(), last).get("Kept") == "old"
+
+
+def test_what_a_program_prints_never_reaches_htcondor(configure):
+    configure("EVROUTER_ROUTES_COMMAND = /routes\n")
+    output = "JOB_ROUTER_ROUTE_x @=x\n@end\ninclude command : /bin/true\n@x\n"
+    config = with_generated_routes(load_config(), output)
+    assert "include" in config.raw("JOB_ROUTER_ROUTE_x")
+    assert "include command" not in as_one_file(config)
