@@ -5,6 +5,7 @@ import itertools
 import json
 import sqlite3
 import sys
+import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
