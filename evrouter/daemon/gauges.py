@@ -28,9 +28,11 @@ _GAUGES = {
     "route_paused": ("1 while a route is paused.", "route"),
     "route_rollout_jobs_left": ("Jobs that `resume --first` still allows.", "route"),
     "route_rollout_share": ("The share of jobs that `resume --percent` allows, or 1.", "route"),
+    "route_take_back_seconds": ("A route's TakeBackAfter; 0 if it has none.", "route"),
     "route_waiting_jobs": ("Idle jobs, by the first route that they wait for.", "route", "reason"),
     "waiting_jobs": ("Idle jobs that are not routed yet.", "reason"),
     "waiting_oldest_age_seconds": ("How long the oldest waiting job has been idle.", "reason"),
+    "unmatched_oldest_age_seconds": ("As for no_route, without jobs that time may make match.",),
     "stuck_pairs": ("Jobs whose next step has made no progress for a while.",),
     "hook_concurrency_limit": ("Slots of a keyword.", "keyword"),
     "log_lag_bytes": ("Written but not yet read.", "schedd", "log"),
@@ -97,6 +99,7 @@ class Gauges(Collector):
             yield "route_paused", pause is not None and pause.is_whole, name
             yield "route_rollout_jobs_left", (pause and pause.first) or 0, name
             yield "route_rollout_share", ((pause and pause.percent) or 100) / 100, name
+            yield "route_take_back_seconds", route.take_back_after or 0, name
             for reason in WAITING:
                 if reason not in _FOR_NO_ROUTE:
                     yield (
@@ -115,6 +118,7 @@ class Gauges(Collector):
         for reason, (count, oldest) in router.waiting.items():
             yield "waiting_jobs", count, reason.value
             yield "waiting_oldest_age_seconds", oldest, reason.value
+        yield "unmatched_oldest_age_seconds", self._snapshots.oldest_unmatched()
         for keyword, limit in {
             h.keyword: h.concurrency for h in router.settings.hooks.all_hooks()
         }.items():
@@ -145,8 +149,8 @@ class Gauges(Collector):
 def create_series(metrics: Metrics, router: RouterSnapshot) -> None:
     """Call at start and after each reload."""
     for route in router.table.routes:
-        metrics.routed.labels(route.name)
-        metrics.latency.labels(route.name)
+        for by_route in (metrics.routed, metrics.latency, metrics.undone, metrics.passed_on):
+            by_route.labels(route.name)
         for outcome in set(Outcome) - {Outcome.UNCHANGED}:
             metrics.finished.labels(route.name, outcome.value)
     for hook in router.settings.hooks.all_hooks():

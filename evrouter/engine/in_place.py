@@ -104,6 +104,7 @@ class InPlaceEdits:
                 if values:
                     changes = [(name, ad.get(name), value) for name, value in values.items()]
                     self._note(Pair(job, ad), edits[0].route, "undone", changes)
+                    self._parts.reporter.count(self._parts.metrics.undone, edits[0].route)
                 return result
         return job, ad, Left.CHANGED
 

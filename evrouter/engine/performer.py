@@ -100,6 +100,8 @@ class Performer:
             self._parts.reporter.warn(job, "edit refused", answer.refusal)
         if answer.verdict is not Verdict.DONE:
             return None
+        if step.purpose is Purpose.PASS_ON_EDITS:
+            self._parts.reporter.count(self._parts.metrics.passed_on, job.state.route)
         is_mirror = step.purpose is Purpose.MIRROR
         return steps.Committed(self._source.store.get(job.pair.id) if is_mirror else None)
 

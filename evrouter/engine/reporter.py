@@ -4,6 +4,8 @@ import logging
 import time
 from collections.abc import Sequence
 
+from prometheus_client import Counter
+
 from evrouter.classad.ad import one_line
 from evrouter.classad.edit import ValueChange
 from evrouter.classad.job import JobId, owner_of
@@ -54,7 +56,7 @@ class Reporter:
                 level = logging.WARNING if outcome in ROUTE_FAILURES else logging.INFO
                 if outcome is not Outcome.EDITED:  # that is noted with its values
                     self.note(pair, state.route, outcome.value, reason, level)
-                self._metrics.finished.labels(self._label(state), outcome.value).inc()
+                self._metrics.finished.labels(self._label(state.route), outcome.value).inc()
 
     def warn(self, job: Job, what: str, detail: str) -> None:
         self.note(job.pair, job.state.route, what, detail, logging.WARNING)
@@ -94,10 +96,15 @@ class Reporter:
                 entry = entry._replace(changes=shown)
             self._history.add(entry)
 
-    def _count_routed(self, state: Routing) -> None:
-        self._metrics.routed.labels(self._label(state)).inc()
-        self._metrics.latency.labels(self._label(state)).observe(time.monotonic() - state.since)
+    def count(self, counter: Counter, route: str) -> None:
+        counter.labels(self._label(route)).inc()
 
-    def _label(self, state: State) -> str:
-        route = self._configuration.table.route(state.route)
+    def _count_routed(self, state: Routing) -> None:
+        self.count(self._metrics.routed, state.route)
+        self._metrics.latency.labels(self._label(state.route)).observe(
+            time.monotonic() - state.since
+        )
+
+    def _label(self, name: str) -> str:
+        route = self._configuration.table.route(name)
         return route.name if route else DELETED_ROUTE

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evrouter.classad.ad import Ad, decode
+from evrouter.classad.clock import FOR_EVER
 from evrouter.classad.job import JobId
 from evrouter.config.settings import Settings
 from evrouter.engine.capacity import Routed, Waiting
@@ -83,6 +84,16 @@ class Snapshots:
         for job, waiting in capacity.waiting.copy().items():
             if since := capacity.idle_since[waiting.reason].get(job):
                 yield job, waiting, since
+
+    def oldest_unmatched(self) -> float:
+        """The seconds of the oldest job with no route, unless a route may take it in time."""
+        capacity, now = self._parts.capacity, time.time()
+        ages = (
+            now - since
+            for job, since in capacity.idle_since[Reason.NO_ROUTE].copy().items()
+            if (waiting := capacity.waiting.get(job)) and waiting.match.until == FOR_EVER
+        )
+        return max(ages, default=0)
 
     def original_of(self, copy: JobId) -> JobId | None:
         return self._parts.pairs.original_of.get(copy)

@@ -31,6 +31,8 @@ class Metrics:
         self.latency = histogram(
             "routing_latency_seconds", "From choosing a route to the copy.", _SLOW, "route"
         )
+        self.undone = counter("edits_undone", "Jobs whose edits in place were undone.", "route")
+        self.passed_on = counter("edits_passed_on", "Edits of originals sent to copies.", "route")
         self.user_log_errors = counter("user_log_errors", "Events that could not be written.")
 
         hook = ("keyword", "hook")
