@@ -1,1 +1,1 @@
-"""The Grafana dashboards, as code. `python -m grafana` writes their JSON."""
+"""The Grafana dashboards and the runbook's web page. `python -m grafana` writes their files."""

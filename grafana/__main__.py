@@ -1,7 +1,9 @@
-"""Write the dashboards' JSON."""
+"""Write the dashboards' JSON and the runbook's web page."""
 
 from grafana.files import FOLDER, dashboard_files
+from grafana.runbook import PAGE, runbook_page
 
-for name, text in dashboard_files().items():
-    (FOLDER / name).write_text(text)
-    print(f"wrote {FOLDER / name}")
+files = {FOLDER / name: text for name, text in dashboard_files().items()} | {PAGE: runbook_page()}
+for path, text in files.items():
+    path.write_text(text)
+    print(f"wrote {path}")

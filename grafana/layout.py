@@ -50,6 +50,7 @@ def assemble(
         )
         # "All" is the listed instances and no wildcard, as other programs export process_* too.
         .with_variable(_label_variable("instance", "evrouter_build_info"))
+        .annotation(_reloads())
     )
     for variable in variables:
         board.with_variable(variable)
@@ -64,6 +65,21 @@ def assemble(
 
 def filter_variable(label: str, metric: str) -> dashboard.QueryVariable:
     return _label_variable(label, f"{metric}{{{INSTANCE}}}").all_value(".*")
+
+
+def _reloads() -> dashboard.AnnotationQuery:
+    """The metric's value is the time of the mark, which Grafana wants in milliseconds."""
+    return (
+        dashboard.AnnotationQuery()
+        .name("Reloads")
+        .datasource(DATA_SOURCE)
+        .enable(True)
+        .icon_color("blue")
+        .expr(f"evrouter_config_last_reload_success_timestamp_seconds{{{INSTANCE}}} * 1000")
+        .use_value_for_time(True)
+        .title_format("Configuration loaded")
+        .text_format("{{instance}}")
+    )
 
 
 def _label_variable(label: str, series: str) -> dashboard.QueryVariable:

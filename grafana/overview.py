@@ -3,11 +3,22 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from grafana.layout import INSTANCE, Line, assemble, filter_variable
-from grafana.panels import fullness, graph, number
+from grafana.panels import Panel, fullness, graph, number, up_or_down
 from grafana.promql import count_in_range, percentiles, quantile, rate, total
 
 _ROUTE = f'{INSTANCE}, route=~"$route"'
 _BY_ROUTE, _ALL = f"{{{_ROUTE}}}", f"{{{INSTANCE}}}"
+# Not by $instance, which offers only the routers that have answered in the time range.
+_UP = 'up{job="evrouter"}'
+_FAULTS = {
+    "schedd down": f"sum(1 - evrouter_schedd_up{_ALL})",
+    "schedd refuses submits": f"sum(evrouter_schedd_refuses_submits{_ALL})",
+    "unusable logs": f"(sum(1 - evrouter_log_usable{_ALL}) or vector(0))",
+    "reload refused": f"sum(1 - evrouter_config_last_reload_successful{_ALL})",
+    "invalid routes": f"sum(evrouter_invalid_routes{_ALL})",
+    "configuration errors": f"sum(evrouter_config_errors{_ALL})",
+    "stale generated routes": f"sum(evrouter_generated_routes_stale{_ALL})",
+}
 
 
 def overview() -> Dashboard:
@@ -18,22 +29,24 @@ def overview() -> Dashboard:
         {
             "At a glance": _glance(),
             "Flow": _flow(),
+            "Copies": _copies(),
             "Limits and waiting": _limits(),
+            "Changes to routes": _changes(),
             "Health": _health(),
         },
     )
 
 
 def _glance() -> list[Line]:
-    faults = [
-        f"sum(1 - evrouter_schedd_up{_ALL})",
-        f"sum(1 - evrouter_config_last_reload_successful{_ALL})",
-        f"sum(evrouter_invalid_routes{_ALL})",
-        f"(sum(1 - evrouter_log_usable{_ALL}) or vector(0))",
-    ]
     completed = f'evrouter_jobs_finished_total{{{_ROUTE}, outcome="completed"}}'
     return [
         [
+            up_or_down(
+                "Daemon",
+                "Down if any router did not answer its last scrape, or if there is none.",
+                f"min({_UP}) or vector(0)",
+            ),
+            number("Routes", "Routes in force.", total(f"evrouter_routes{_ALL}")),
             number(
                 "Routed",
                 "Copies submitted and jobs edited in place, in the time range.",
@@ -62,8 +75,8 @@ def _glance() -> list[Line]:
             ),
             number(
                 "Faults",
-                "Schedds out of reach, refused reloads, invalid routes and unusable logs.",
-                " + ".join(faults),
+                "Problems with schedds, logs and the configuration. See Faults by kind.",
+                " + ".join(_FAULTS.values()),
                 should_be_zero=True,
             ),
         ]
@@ -74,12 +87,10 @@ def _flow() -> list[Line]:
     latency = f"evrouter_routing_latency_seconds_bucket{_BY_ROUTE}"
     return [
         [
-            graph(
+            _by_route(
                 "Jobs routed",
                 "Copies submitted and jobs edited in place.",
-                "ops",
-                {"{{route}}": rate(f"evrouter_jobs_routed_total{_BY_ROUTE}", "route")},
-                stacked=True,
+                f"evrouter_jobs_routed_total{_BY_ROUTE}",
             ),
             graph(
                 "Jobs finished",
@@ -113,6 +124,41 @@ def _flow() -> list[Line]:
     ]
 
 
+def _copies() -> list[Line]:
+    def copies(state: str) -> dict[str, str]:
+        return {"{{route}}": total(f'evrouter_pairs{{{_ROUTE}, state="{state}"}}', "route")}
+
+    taken_back = f'evrouter_jobs_finished_total{{{_ROUTE}, outcome="taken_back"}}'
+    return [
+        [
+            graph("Idle copies", "Copies that wait for a machine.", "short", copies("idle")),
+            graph("Running copies", "Copies that have a machine.", "short", copies("running")),
+            graph("Held copies", "They count against MaxIdleJobs.", "short", copies("held")),
+        ],
+        [
+            _by_route(
+                "Copies started",
+                "Copies that went from idle to running.",
+                f"evrouter_copies_started_total{_BY_ROUTE}",
+            ),
+            _by_route(
+                "Jobs taken back",
+                "Jobs whose copy was idle for longer than TakeBackAfter.",
+                taken_back,
+            ),
+            _by_route(
+                "Edits passed on",
+                "Users' edits of originals, as with condor_qedit, that went on to their copies.",
+                f"evrouter_edits_passed_on_total{_BY_ROUTE}",
+            ),
+        ],
+    ]
+
+
+def _by_route(title: str, description: str, counter: str) -> Panel:
+    return graph(title, description, "ops", {"{{route}}": rate(counter, "route")}, stacked=True)
+
+
 def _share_of(limit: str) -> str:
     labels = f'{{{_ROUTE}, limit="{limit}"}}'
     return f"max by (route) (evrouter_route_usage{labels} / (evrouter_route_limit{labels} > 0))"
@@ -133,6 +179,12 @@ def _limits() -> list[Line]:
                 "{{route}}",
                 _share_of("max_idle_jobs"),
             ),
+            fullness(
+                "Use of MaxIdleEditedJobs",
+                "Idle jobs that the route has edited in place. A route with no limit shows 0.",
+                "{{route}}",
+                _share_of("max_idle_edited_jobs"),
+            ),
             graph(
                 "Throttled and paused routes",
                 "1 while failures slow a route down, or while it is paused.",
@@ -145,8 +197,15 @@ def _limits() -> list[Line]:
         ],
         [
             graph(
+                "Waiting jobs by route",
+                "Each job counts for the first route that matches it.",
+                "short",
+                {"{{route}}": total(f"evrouter_route_waiting_jobs{_BY_ROUTE}", "route")},
+                stacked=True,
+            ),
+            graph(
                 "Waiting jobs by reason",
-                "`evrouter explain JOB` gives the reason for one job.",
+                "For all routes. `evrouter explain JOB` gives the reason for one job.",
                 "short",
                 {"{{reason}}": total(f"evrouter_waiting_jobs{_ALL}", "reason")},
                 stacked=True,
@@ -161,9 +220,57 @@ def _limits() -> list[Line]:
     ]
 
 
+def _changes() -> list[Line]:
+    return [
+        [
+            graph(
+                "Roll-out by count",
+                "Jobs that `evrouter resume --first` still allows.",
+                "short",
+                {"{{route}}": total(f"evrouter_route_rollout_jobs_left{_BY_ROUTE}", "route")},
+            ),
+            graph(
+                "Roll-out by share",
+                "The share of jobs that `evrouter resume --percent` allows, or else 100%.",
+                "percentunit",
+                {"{{route}}": f"min by (route) (evrouter_route_rollout_share{_BY_ROUTE})"},
+            ),
+            _by_route(
+                "Edits undone",
+                "Jobs that `evrouter undo` has given their old values.",
+                f"evrouter_edits_undone_total{_BY_ROUTE}",
+            ),
+            graph(
+                "Age of generated routes",
+                "The time since EVROUTER_ROUTES_COMMAND last succeeded, or 0 if it is not set.",
+                "s",
+                {"{{instance}}": f"evrouter_generated_routes_age_seconds{_ALL}"},
+            ),
+        ]
+    ]
+
+
 def _health() -> list[Line]:
     calls = f"evrouter_schedd_call_duration_seconds_bucket{_ALL}"
     return [
+        [
+            graph(
+                "Daemon up", "1 while a router answers Prometheus.", "short", {"{{instance}}": _UP}
+            ),
+            graph(
+                "Faults by kind",
+                "`evrouter status` describes each.",
+                "short",
+                _FAULTS,
+                stacked=True,
+            ),
+            graph(
+                "Backlog",
+                "For how long there have been jobs to look at, without a break.",
+                "s",
+                {"{{instance}}": f"evrouter_workqueue_backlog_seconds{_ALL}"},
+            ),
+        ],
         [
             graph(
                 "Events read",
@@ -214,6 +321,12 @@ def _health() -> list[Line]:
             ),
         ],
         [
+            graph(
+                "Looks at jobs",
+                "A job is looked at when it changes, or when a time that it waits for has come.",
+                "ops",
+                {"looks": rate(f"evrouter_looks_total{_ALL}")},
+            ),
             graph(
                 "Event loop lag",
                 "How late a timer fires. Every job is held up as long.",

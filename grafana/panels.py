@@ -13,7 +13,12 @@ from grafana_foundation_sdk.builders import (
     timeseries,
 )
 from grafana_foundation_sdk.models import common as options
-from grafana_foundation_sdk.models.dashboard import Threshold, ThresholdsMode
+from grafana_foundation_sdk.models.dashboard import (
+    Threshold,
+    ThresholdsMode,
+    ValueMap,
+    ValueMappingResult,
+)
 from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
@@ -41,6 +46,12 @@ def number(title: str, description: str, query: str, *, should_be_zero: bool = F
         .graph_mode(options.BigValueGraphMode.NONE)
         .reduce_options(_latest())
     )
+
+
+def up_or_down(title: str, description: str, query: str) -> Panel:
+    """For a query that gives 1 or 0."""
+    words = {"1": ValueMappingResult("Up", "green"), "0": ValueMappingResult("Down", "red")}
+    return number(title, description, query).mappings([ValueMap(words)])
 
 
 def graph(

@@ -1,3 +1,4 @@
+# The runbook links need evrouter-runbook.html in Prometheus's folder of console templates.
 groups:
   - name: evrouter
     rules:
@@ -18,6 +19,16 @@ groups:
         labels: {of: waiting_seconds}
         expr: vector(600)
 
+      # Held copies as a share of a route's jobs, or of its MaxJobs or MaxIdleJobs.
+      - record: evrouter:threshold
+        labels: {of: held_share}
+        expr: vector(0.5)
+
+      # Fewer held copies than this raise the alert only by filling a limit.
+      - record: evrouter:threshold
+        labels: {of: held_copies}
+        expr: vector(5)
+
       # Written to a log and not yet read.
       - record: evrouter:threshold
         labels: {of: log_lag_bytes}
@@ -32,7 +43,7 @@ groups:
           description: >-
             Prometheus cannot scrape {{ or $labels.instance "any evrouter" }}. New jobs may not be
             routed.
-          runbook: docs/runbook.md#evrouterabsent
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterabsent"
 
       - alert: EvrouterScheddDown
         expr: evrouter_schedd_up == 0
@@ -42,7 +53,27 @@ groups:
           summary: evrouter cannot reach a schedd.
           description: >-
             {{ $labels.instance }} has lost contact with {{ $labels.schedd }}.
-          runbook: docs/runbook.md#evrouterschedddown
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterschedddown"
+
+      - alert: EvrouterScheddRefusesSubmits
+        expr: evrouter_schedd_refuses_submits == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A schedd refuses every copy.
+          description: >-
+            {{ $labels.schedd }} refuses every copy that {{ $labels.instance }} submits.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterscheddrefusessubmits"
+
+      - alert: EvrouterNoRoutes
+        expr: evrouter_routes == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: evrouter has no routes.
+          description: >-
+            {{ $labels.instance }} is running, but has no route and so routes no job.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouternoroutes"
 
       - alert: EvrouterHookFailures
         expr: |
@@ -56,7 +87,7 @@ groups:
           description: >-
             {{ $value | humanizePercentage }} of the attempts of the {{ $labels.hook }} hook of
             {{ $labels.keyword }} fail on {{ $labels.instance }}.
-          runbook: docs/runbook.md#evrouterhookfailures
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterhookfailures"
 
       - alert: EvrouterHookSlow
         expr: |
@@ -69,10 +100,15 @@ groups:
           description: >-
             The 95th percentile of the {{ $labels.hook }} hook of {{ $labels.keyword }} on
             {{ $labels.instance }} is {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#evrouterhookslow
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterhookslow"
 
+      # A wait for a limit, a pause, a roll-out, a take-back or the clock is intended, and left out.
       - alert: EvrouterJobsWaiting
-        expr: evrouter_waiting_oldest_age_seconds > scalar(evrouter:threshold{of="waiting_seconds"})
+        expr: |
+          (
+            evrouter_waiting_oldest_age_seconds{reason=~"cooling_down|schedd_down|throttled|unclaimable"}
+            or label_replace(evrouter_unmatched_oldest_age_seconds, "reason", "no_route", "", "")
+          ) > scalar(evrouter:threshold{of="waiting_seconds"})
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -80,7 +116,42 @@ groups:
           description: >-
             A job on {{ $labels.instance }} has been idle for {{ $value | humanizeDuration }}. The
             reason is {{ $labels.reason }}.
-          runbook: docs/runbook.md#evrouterjobswaiting
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterjobswaiting"
+
+      # Held copies are a large share of the route's jobs, or of what one of its limits allows.
+      - alert: EvrouterCopiesHeld
+        expr: |
+          sum without (state) (evrouter_pairs{state="held"})
+            >= scalar(evrouter:threshold{of="held_copies"})
+            >= sum without (state) (evrouter_pairs) * scalar(evrouter:threshold{of="held_share"})
+          or
+          sum without (state) (evrouter_pairs{state="held"})
+            >= min without (limit) (evrouter_route_limit{limit=~"max_jobs|max_idle_jobs"} > 0)
+              * scalar(evrouter:threshold{of="held_share"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Many of a route's copies are held.
+          description: >-
+            Route {{ $labels.route }} on {{ $labels.instance }} has {{ $value }} held copies.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evroutercopiesheld"
+
+      # Raise `for` if your copies normally wait longer than this for their first machine.
+      - alert: EvrouterCopiesNotStarting
+        expr: |
+          sum without (state) (evrouter_pairs{state="idle"}) > 0
+            unless ignoring (state) evrouter_pairs{state="running"} > 0
+            unless increase(evrouter_copies_started_total[5m]) > 0
+            unless evrouter_route_take_back_seconds > 0
+            unless evrouter_route_paused == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: None of a route's copies start.
+          description: >-
+            Route {{ $labels.route }} on {{ $labels.instance }} has {{ $value }} idle copies, and
+            none has run for an hour.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evroutercopiesnotstarting"
 
       - alert: EvrouterRouteThrottled
         expr: evrouter_route_throttled == 1
@@ -91,7 +162,7 @@ groups:
           description: >-
             Route {{ $labels.route }} on {{ $labels.instance }} went over its
             FailureRateThreshold.
-          runbook: docs/runbook.md#evrouterroutethrottled
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterroutethrottled"
 
       - alert: EvrouterLogLag
         expr: evrouter_log_lag_bytes > scalar(evrouter:threshold{of="log_lag_bytes"})
@@ -102,7 +173,7 @@ groups:
           description: >-
             {{ $labels.instance }} has {{ $value | humanize }}B left to read in the
             {{ $labels.log }} log of {{ $labels.schedd }}.
-          runbook: docs/runbook.md#evrouterloglag
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterloglag"
 
       - alert: EvrouterLogUnusable
         expr: evrouter_log_usable == 0
@@ -113,7 +184,7 @@ groups:
           description: >-
             {{ $labels.instance }} works without the {{ $labels.log }} log of
             {{ $labels.schedd }}, and is slower.
-          runbook: docs/runbook.md#evrouterlogunusable
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterlogunusable"
 
       - alert: EvrouterBacklog
         expr: evrouter_workqueue_backlog_seconds > 60
@@ -124,7 +195,7 @@ groups:
           description: >-
             {{ $labels.instance }} has had jobs to look at for {{ $value | humanizeDuration }}
             without a break.
-          runbook: docs/runbook.md#evrouterbacklog
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterbacklog"
 
       - alert: EvrouterStuckPairs
         expr: evrouter_stuck_pairs > 0
@@ -134,7 +205,7 @@ groups:
           summary: Routed jobs make no progress.
           description: >-
             {{ $labels.instance }} repeats the same step for {{ $value }} jobs.
-          runbook: docs/runbook.md#evrouterstuckpairs
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterstuckpairs"
 
       - alert: EvrouterReloadFailed
         expr: evrouter_config_last_reload_successful == 0
@@ -145,7 +216,7 @@ groups:
           description: >-
             {{ $labels.instance }} runs on its last good configuration, which a restart would
             lose.
-          runbook: docs/runbook.md#evrouterreloadfailed
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterreloadfailed"
 
       - alert: EvrouterInvalidRoutes
         expr: evrouter_invalid_routes > 0
@@ -155,4 +226,25 @@ groups:
           summary: Some routes could not be loaded.
           description: >-
             {{ $labels.instance }} runs without {{ $value }} of its routes.
-          runbook: docs/runbook.md#evrouterinvalidroutes
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterinvalidroutes"
+
+      - alert: EvrouterConfigErrors
+        expr: evrouter_config_errors > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration in force has errors.
+          description: >-
+            {{ $labels.instance }} runs with {{ $value }} errors in its routes or settings.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evrouterconfigerrors"
+
+      - alert: EvrouterGeneratedRoutesStale
+        expr: evrouter_generated_routes_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The program that prints routes keeps failing.
+          description: >-
+            EVROUTER_ROUTES_COMMAND on {{ $labels.instance }} keeps failing, so its routes are out
+            of date.
+          runbook: "{{ $externalURL }}/consoles/evrouter-runbook.html#evroutergeneratedroutesstale"

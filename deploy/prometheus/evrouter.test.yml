@@ -56,6 +56,46 @@ tests:
     alert_rule_test:
       - {alertname: EvrouterScheddDown, eval_time: 7m, exp_alerts: []}
 
+  - name: EvrouterScheddRefusesSubmits fires when the refusals go on
+    interval: 1m
+    input_series:
+      - series: 'evrouter_schedd_refuses_submits{instance="ap", schedd="schedd1"}'
+        values: 0 1x10
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterScheddRefusesSubmits", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{instance="ap", schedd="schedd1"}', value: 1}
+
+  - name: EvrouterScheddRefusesSubmits is quiet once a copy is taken
+    interval: 1m
+    input_series:
+      - series: 'evrouter_schedd_refuses_submits{instance="ap", schedd="schedd1"}'
+        values: 0 1 1 0x10
+    alert_rule_test:
+      - {alertname: EvrouterScheddRefusesSubmits, eval_time: 7m, exp_alerts: []}
+
+  - name: EvrouterNoRoutes fires when the last route has gone
+    interval: 1m
+    input_series:
+      - series: 'evrouter_routes{instance="ap"}'
+        values: 2 0x10
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterNoRoutes", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{instance="ap"}', value: 1}
+
+  - name: EvrouterNoRoutes is quiet while generated routes are on their way
+    interval: 1m
+    input_series:
+      - series: 'evrouter_routes{instance="ap"}'
+        values: 0 0 1x10
+    alert_rule_test:
+      - {alertname: EvrouterNoRoutes, eval_time: 7m, exp_alerts: []}
+
   - name: EvrouterHookFailures fires when all reasons add up to 12 %
     interval: 1m
     input_series:
@@ -131,22 +171,214 @@ tests:
   - name: EvrouterJobsWaiting fires well before a CE holds the job
     interval: 1m
     input_series:
-      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_jobs"}'
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="throttled"}'
         values: 0+60x30
     promql_expr_test:
       - expr: 'sum without (alertname, alertstate, severity)
           (ALERTS{alertname="EvrouterJobsWaiting", alertstate="firing"})'
         eval_time: 17m
         exp_samples:
-          - {labels: '{instance="ap", reason="max_jobs"}', value: 1}
+          - {labels: '{instance="ap", reason="throttled"}', value: 1}
 
   - name: EvrouterJobsWaiting is quiet while the line moves
     interval: 1m
     input_series:
-      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_jobs"}'
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="throttled"}'
         values: 540x30
     alert_rule_test:
       - {alertname: EvrouterJobsWaiting, eval_time: 30m, exp_alerts: []}
+
+  - name: EvrouterJobsWaiting fires for a job that no route will match
+    interval: 1m
+    input_series:
+      - series: 'evrouter_unmatched_oldest_age_seconds{instance="ap"}'
+        values: 0+60x30
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterJobsWaiting", alertstate="firing"})'
+        eval_time: 17m
+        exp_samples:
+          - {labels: '{instance="ap", reason="no_route"}', value: 1}
+
+  - name: EvrouterJobsWaiting is quiet for a job that a route may match in time
+    interval: 1m
+    input_series:
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="no_route"}'
+        values: 0+60x30
+      - series: 'evrouter_unmatched_oldest_age_seconds{instance="ap"}'
+        values: 0x30
+    alert_rule_test:
+      - {alertname: EvrouterJobsWaiting, eval_time: 30m, exp_alerts: []}
+
+  - name: EvrouterJobsWaiting is quiet for every intended wait
+    interval: 1m
+    input_series:
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_jobs"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_idle_jobs"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_idle_edited_jobs"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="max_jobs_per_minute"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="router_max_jobs"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="paused"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="outside_share"}'
+        values: 0+60x30
+      - series: 'evrouter_waiting_oldest_age_seconds{instance="ap", reason="taken_back"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {alertname: EvrouterJobsWaiting, eval_time: 30m, exp_alerts: []}
+
+  - name: EvrouterCopiesHeld fires when most copies of a roomy route are held
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="held"}'
+        values: 30x20
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 10x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_jobs"}'
+        values: 10000x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_idle_jobs"}'
+        values: 2000x20
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterCopiesHeld", alertstate="firing"})'
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{instance="ap", route="far"}', value: 1}
+
+  - name: EvrouterCopiesHeld fires when held copies fill MaxIdleJobs
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="held"}'
+        values: 2x20
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 900x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_jobs"}'
+        values: 1000x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_idle_jobs"}'
+        values: 2x20
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterCopiesHeld", alertstate="firing"})'
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{instance="ap", route="far"}', value: 1}
+
+  - name: EvrouterCopiesHeld is quiet for a few among many
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="held"}'
+        values: 10x20
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 900x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_jobs"}'
+        values: 1000x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_idle_jobs"}'
+        values: 50x20
+    alert_rule_test:
+      - {alertname: EvrouterCopiesHeld, eval_time: 16m, exp_alerts: []}
+
+  - name: EvrouterCopiesHeld is quiet for one held job on a route that is being drained
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="held"}'
+        values: 1x20
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 0x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_jobs"}'
+        values: 0x20
+      - series: 'evrouter_route_limit{instance="ap", route="far", limit="max_idle_jobs"}'
+        values: 50x20
+    alert_rule_test:
+      - {alertname: EvrouterCopiesHeld, eval_time: 16m, exp_alerts: []}
+
+  - name: EvrouterCopiesNotStarting fires when copies only wait
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="idle"}'
+        values: 20x90
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 0x90
+      - series: 'evrouter_copies_started_total{instance="ap", route="far"}'
+        values: 7x90
+      - series: 'evrouter_route_take_back_seconds{instance="ap", route="far"}'
+        values: 0x90
+      - series: 'evrouter_route_paused{instance="ap", route="far"}'
+        values: 0x90
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterCopiesNotStarting", alertstate="firing"})'
+        eval_time: 61m
+        exp_samples:
+          - {labels: '{instance="ap", route="far"}', value: 1}
+
+  - name: EvrouterCopiesNotStarting is quiet while the destination is full of running copies
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="idle"}'
+        values: 20x90
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 80x90
+      - series: 'evrouter_copies_started_total{instance="ap", route="far"}'
+        values: 7x90
+      - series: 'evrouter_route_take_back_seconds{instance="ap", route="far"}'
+        values: 0x90
+      - series: 'evrouter_route_paused{instance="ap", route="far"}'
+        values: 0x90
+    alert_rule_test:
+      - {alertname: EvrouterCopiesNotStarting, eval_time: 61m, exp_alerts: []}
+
+  - name: EvrouterCopiesNotStarting is quiet when copies start and end between scrapes
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="idle"}'
+        values: 20x90
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 0x90
+      - series: 'evrouter_copies_started_total{instance="ap", route="far"}'
+        values: 0x30 1x60
+      - series: 'evrouter_route_take_back_seconds{instance="ap", route="far"}'
+        values: 0x90
+      - series: 'evrouter_route_paused{instance="ap", route="far"}'
+        values: 0x90
+    alert_rule_test:
+      - {alertname: EvrouterCopiesNotStarting, eval_time: 61m, exp_alerts: []}
+
+  - name: EvrouterCopiesNotStarting is quiet for a route that takes its jobs back
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="idle"}'
+        values: 20x90
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 0x90
+      - series: 'evrouter_copies_started_total{instance="ap", route="far"}'
+        values: 7x90
+      - series: 'evrouter_route_take_back_seconds{instance="ap", route="far"}'
+        values: 7200x90
+      - series: 'evrouter_route_paused{instance="ap", route="far"}'
+        values: 0x90
+    alert_rule_test:
+      - {alertname: EvrouterCopiesNotStarting, eval_time: 61m, exp_alerts: []}
+
+  - name: EvrouterCopiesNotStarting is quiet for a paused route
+    interval: 1m
+    input_series:
+      - series: 'evrouter_pairs{instance="ap", route="far", state="idle"}'
+        values: 20x90
+      - series: 'evrouter_pairs{instance="ap", route="far", state="running"}'
+        values: 0x90
+      - series: 'evrouter_copies_started_total{instance="ap", route="far"}'
+        values: 7x90
+      - series: 'evrouter_route_take_back_seconds{instance="ap", route="far"}'
+        values: 0x90
+      - series: 'evrouter_route_paused{instance="ap", route="far"}'
+        values: 1x90
+    alert_rule_test:
+      - {alertname: EvrouterCopiesNotStarting, eval_time: 61m, exp_alerts: []}
 
   - name: EvrouterRouteThrottled fires when the throttle stays
     interval: 1m
@@ -287,3 +519,43 @@ tests:
         values: 0x10
     alert_rule_test:
       - {alertname: EvrouterInvalidRoutes, eval_time: 7m, exp_alerts: []}
+
+  - name: EvrouterConfigErrors fires when the daemon has started with an error
+    interval: 1m
+    input_series:
+      - series: 'evrouter_config_errors{instance="ap"}'
+        values: 1x10
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterConfigErrors", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{instance="ap"}', value: 1}
+
+  - name: EvrouterConfigErrors is quiet once the error is put right
+    interval: 1m
+    input_series:
+      - series: 'evrouter_config_errors{instance="ap"}'
+        values: 1 1 0x10
+    alert_rule_test:
+      - {alertname: EvrouterConfigErrors, eval_time: 7m, exp_alerts: []}
+
+  - name: EvrouterGeneratedRoutesStale fires when the program keeps failing
+    interval: 1m
+    input_series:
+      - series: 'evrouter_generated_routes_stale{instance="ap"}'
+        values: 0 1x10
+    promql_expr_test:
+      - expr: 'sum without (alertname, alertstate, severity)
+          (ALERTS{alertname="EvrouterGeneratedRoutesStale", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{instance="ap"}', value: 1}
+
+  - name: EvrouterGeneratedRoutesStale is quiet once the program succeeds
+    interval: 1m
+    input_series:
+      - series: 'evrouter_generated_routes_stale{instance="ap"}'
+        values: 0 1 1 0x10
+    alert_rule_test:
+      - {alertname: EvrouterGeneratedRoutesStale, eval_time: 7m, exp_alerts: []}

@@ -35,6 +35,10 @@ class Prometheus:
         result = self.api("query", query=expression, **parameters)["result"]
         return [(series["metric"], float(series["value"][1])) for series in result]
 
+    def alerts(self):
+        """Those that fire, or that will once they have lasted long enough."""
+        return self.api("alerts")["alerts"]
+
     def last_scrape(self):
         """Its time, or None if there has been no good one."""
         with contextlib.suppress(ConnectionError):
@@ -52,6 +56,7 @@ def scraping(target, folder):
     shutil.copy(SHIPPED / "evrouter.rules.yml", folder)
     server = Prometheus(free_address())
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    options += [f"--web.console.templates={SHIPPED}", f"--web.external-url=http://{server.address}"]
     command = ["prometheus", *options, f"--web.listen-address={server.address}"]
     with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) as process:
         try:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from grafana.runbook import PAGE, runbook_page
+
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy/prometheus"
 RULES = yaml.safe_load((FOLDER / "evrouter.rules.yml").read_text())["groups"][0]["rules"]
@@ -48,9 +50,25 @@ def test_every_alert_links_to_its_own_runbook_entry():
     entries = re.findall(r"(?m)^## (Evrouter\w+)$", (ROOT / "docs/runbook.md").read_text())
     assert entries == list(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook"].endswith(f"/{PAGE.name}#{name.lower()}")
         assert rule["annotations"]["summary"]
         assert rule["labels"]["severity"] in ("warning", "critical")
+
+
+def test_the_runbooks_page_is_current_and_links_only_within_itself():
+    page = PAGE.read_text()
+    assert page == runbook_page(), "run `python -m grafana`"
+    assert set(re.findall(r'href="(.*?)"', page)) <= {f"#{name.lower()}" for name in ALERTS}
+
+
+def test_the_docs_list_every_alert_and_threshold():
+    docs = (ROOT / "docs/monitoring.md").read_text()
+    listed = re.findall(r"(?m)^\| \[(\w+)\]\S+ \| (\w+) \|", docs)
+    assert listed == [(name, rule["labels"]["severity"]) for name, rule in ALERTS.items()]
+    defaults = re.findall(r"(?m)^\| `(\w+)` \| ([\d.,]+) \|", docs)
+    assert {name: f"vector({value.replace(',', '')})" for name, value in defaults} == {
+        rule["labels"]["of"]: rule["expr"] for rule in RULES if "record" in rule
+    }
 
 
 def test_every_threshold_is_defined_before_the_alerts_and_used():

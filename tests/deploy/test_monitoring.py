@@ -1,57 +1,23 @@
 """A real Prometheus scrapes a working router, and answers for the dashboards and the alerts."""
 
-import json
 import math
 import re
 import subprocess
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from grafana.files import FOLDER
-from tests.deploy.prometheus_server import Prometheus, scraping
+from tests.deploy.prometheus_server import scraping
+from tests.deploy.scene import DASHBOARDS, PANELS, Scene
 from tests.harness import Pool, Router, wait_until
 from tests.support.routing import ROUTES, job, route
 
 DOCS = Path(__file__).parents[2] / "docs/monitoring.md"
-DASHBOARDS = [json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))]
-PANELS = {
-    f"{dashboard['uid'].removeprefix('evrouter-')}/{panel['title']}": panel
-    for dashboard in DASHBOARDS
-    for panel in dashboard["panels"]
-    if panel["type"] != "row"
-}
 FAILS_ONCE = "[ $EVROUTER_ATTEMPT -gt 1 ] || exit 1\nsed '1,/^------$/d'"
 # Jobs that run to their end, that fit on the full route, and that wait for it.
 RUN, FIT, WAIT = 3, 2, 4
-
-
-class Scene(NamedTuple):
-    router: Router
-    prometheus: Prometheus
-    # The time of a scrape after all was done, and a range that reaches back before the first.
-    end: float
-    seconds: int
-
-    def expand(self, query, **chosen):
-        """Fill in the variables as Grafana does, with "All" for those not chosen."""
-        window = f"{self.seconds}s"
-        values = {"instance": self.router.address, "route": ".*", "keyword": ".*", **chosen}
-        values |= {"__range": window, "__rate_interval": window}
-        return re.sub(r"\$(\w+)", lambda match: values[match[1]], query)
-
-    def shown(self, title, **chosen):
-        """A panel's values, by legend."""
-        return {
-            re.sub(r"\{\{(\w+)\}\}", r"{\1}", target["legendFormat"]).format_map(labels): value
-            for target in PANELS[title]["targets"]
-            for labels, value in self.prometheus.query(
-                self.expand(target["expr"], **chosen), time=self.end
-            )
-        }
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +35,7 @@ def scene(condor, tmp_path_factory):
                 wait_until(lambda: router.metric("evrouter_jobs_finished_total") == RUN, 60)
                 wait_until(lambda: router.metric("evrouter_pairs", state="idle") == FIT)
                 wait_until(lambda: router.metric("evrouter_pairs") == FIT)
-                done = time.time()
-                end = wait_until(lambda: (last := prometheus.last_scrape()) > done and last)
-                yield Scene(router, prometheus, end, math.ceil(end - began))
+                yield Scene.at_next_scrape(router, prometheus, began)
         finally:
             if router.running:
                 router.stop()
@@ -131,11 +95,14 @@ def test_the_variables_offer_this_routers_names(scene):
 
 def test_the_overview_counts_the_jobs_that_were_submitted(scene):
     expected = {"Routed": RUN + FIT, "Completed": RUN, "Pairs": FIT, "Waiting": WAIT}
-    for title, count in (expected | {"Stuck": 0, "Faults": 0}).items():
+    for title, count in (expected | {"Daemon": 1, "Routes": 3, "Stuck": 0, "Faults": 0}).items():
         assert scene.shown(f"overview/{title}") == {title: pytest.approx(count)}
     assert scene.shown("overview/Routed", route="full") == {"Routed": pytest.approx(FIT)}
     assert scene.shown("overview/Pairs by state")["idle"] == FIT
     assert scene.shown("overview/Waiting jobs by reason")["max_jobs"] == WAIT
+    assert scene.shown("overview/Waiting jobs by route") == {"full": WAIT, "run": 0, "wait": 0}
+    assert scene.shown("overview/Idle copies")["full"] == FIT
+    assert scene.shown("overview/Copies started")["run"] == pytest.approx(RUN / scene.seconds)
     assert scene.shown("overview/Oldest waiting job")["max_jobs"] > 0
     assert scene.shown("overview/Use of MaxJobs") == {"full": 1, "run": 0, "wait": 0}
     assert scene.shown("overview/Use of MaxIdleJobs")["full"] == 0.25
@@ -152,17 +119,18 @@ def test_the_hooks_dashboard_counts_one_failure_and_one_retry_a_job(scene):
     assert scene.shown("hooks/Attempts", keyword="OTHER") == {}
 
 
-def test_the_alert_rules_read_real_series_and_notice_only_the_failing_hook(scene):
+def test_the_alert_rules_read_real_series_and_notice_only_the_failing_hook_and_idle_copies(scene):
     def rules():
         return scene.prometheus.api("rules", type="alert")["groups"][0]["rules"]
 
     def active():
-        return [rule["name"] for rule in rules() if rule["alerts"]]
+        return {alert["labels"]["alertname"]: alert for alert in scene.prometheus.alerts()}
 
-    wait_until(lambda: active() == ["EvrouterHookFailures"])
+    wait_until(lambda: active().keys() == {"EvrouterHookFailures", "EvrouterCopiesNotStarting"})
     for rule in rules():
         assert rule["health"] == "ok"
         for name in re.findall(r"evrouter[_:]\w+", rule["query"]):
             assert scene.prometheus.query(name), name
-    [[alert]] = (rule["alerts"] for rule in rules() if rule["alerts"])
+    assert active()["EvrouterCopiesNotStarting"]["labels"]["route"] == "full"
+    alert = active()["EvrouterHookFailures"]
     assert "translate hook of SITE fail on 127." in alert["annotations"]["description"]
