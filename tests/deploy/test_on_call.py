@@ -105,6 +105,18 @@ def test_held_copies_and_a_faulty_configuration_raise_their_alerts(
         assert faults == {"configuration errors", "stale generated routes"}
 
 
+def test_a_schedd_that_refuses_every_copy_raises_its_alert(make_pool, start_router, tmp_path):
+    pool = make_pool(
+        route("wait")
+        + "SUBMIT_REQUIREMENT_NAMES = NoCopies\n"
+        + "SUBMIT_REQUIREMENT_NoCopies = RoutedFromJobId is undefined\n"
+    )
+    router = start_router(pool)
+    pool.submit(job(), count=3)
+    with scraping(router.address, tmp_path) as prometheus:
+        wait_until(lambda: alerts(prometheus).keys() == {"EvrouterScheddRefusesSubmits"})
+
+
 def test_the_overview_shows_edits_take_backs_roll_outs_and_reloads(
     make_pool, start_router, tmp_path
 ):
