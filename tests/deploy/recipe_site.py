@@ -21,6 +21,7 @@ EVROUTER = Path(sys.executable).with_name("evrouter")
 POOL = """
 NEGOTIATOR_PRE_JOB_RANK = 0
 PERIODIC_EXPR_INTERVAL = 1
+SCHEDD_INTERVAL = 2
 EVROUTER_COOL_DOWN = 0.1
 include ifexist : $(LOCAL_DIR)/only-$(LOCALNAME).conf
 """

@@ -51,7 +51,7 @@ JOB_TRANSFORM_AwaitPinUser @=end
 
 @pytest.fixture(scope="module")
 def pool(condor):
-    with home_pool(condor, NEW_SLOT_FOR_EACH_JOB + "SCHEDD_INTERVAL = 2") as pool:
+    with home_pool(condor, NEW_SLOT_FOR_EACH_JOB) as pool:
         yield pool
 
 
