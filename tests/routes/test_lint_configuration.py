@@ -160,6 +160,7 @@ JOB_TRANSFORM_Await @=end
         ("", ONLY_COPIES.replace("WantFar", "WantOther"), None),
         ("MaxJobs = 1000000\nMaxIdleJobs = -1", ONLY_COPIES, None),
         ("EVALSET JobPrio JobPrio + 1", ONLY_COPIES, None),
+        ("", ONLY_COPIES.replace("SET", "SET PreJobPrio1 isString(RoutedBy) ? 0 : -1\nSET"), None),
         ("EditJobInPlace = true", ONLY_COPIES, None),
     ],
 )

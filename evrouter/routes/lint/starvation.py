@@ -91,6 +91,11 @@ def _blocking_transforms(config: ConfigTable) -> Iterator[Transform]:
             ]
         except (TransformError, ExpressionError):
             continue
+        if any(
+            isinstance(line, Command) and line.name.lower() == "prejobprio1"
+            for line in transform.body
+        ):
+            continue  # it has the schedd offer the originals last
         about_routing = (test for test in tests if _OF_A_COPY.issuperset(test.mentions.names))
         if not all(Evaluator().holds(test, Ad()) for test in about_routing):
             yield transform
