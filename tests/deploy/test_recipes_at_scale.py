@@ -16,6 +16,8 @@ OF_SECOND_USER = 25  # more than a schedd offers in a cycle
 DAG = "JOB A node.sub\nJOB B node.sub\nPARENT A CHILD B\n"
 FRESH, FPGA, SCRATCH = (f"+Want{what} = true\n" for what in ("FreshMachine", "Fpga", "Scratch"))
 OVERFLOW, ELSEWHERE = "+WantOverflow = true\n", '+ScheddHostName = "ap2"\n'
+# When DAGMan exits, the schedd removes a completed node that has yet to leave the queue.
+STATUS = 'regexp("OtherJobRemoveRequirements", RemoveReason ?: "") ? LastJobStatus : JobStatus'
 
 
 class Kind(NamedTuple):
@@ -94,7 +96,7 @@ def test_every_job_runs_once_where_it_should(case, pool, make_pool, start_router
     wait_while_jobs_finish(pools)
 
     assert history(pool, "JobUniverse == 7", "ExitCode") == [["0"]]
-    submitted = history(pool, "RoutedBy is undefined && Kind >= 0", "Kind", "JobStatus", "ExitCode")
+    submitted = history(pool, "RoutedBy is undefined && Kind >= 0", "Kind", STATUS, "ExitCode")
     assert Counter(map(tuple, submitted)) == {(str(n), "4", "0"): c for n, c in expected.items()}
     columns = ("Kind", "NumJobStarts", "EvrouterEditedBy", "LastRemoteHost", "RouteName")
     runs = [
