@@ -153,3 +153,10 @@ def test_a_start_before_the_schedds_does_not_time_out(manager, make_pool, start_
     assert router.get("/readyz").status == 503
     pool.start_schedd()
     router.wait_ready()
+
+
+def test_the_ces_command_says_when_there_is_no_ce(tmp_path):
+    script = (FOLDER.parent / "packages/condor_ce_evrouter").read_text()
+    without_ce = script.replace("/usr/share/condor-ce", str(tmp_path))
+    done = subprocess.run(["sh", "-c", without_ce], capture_output=True, text=True)
+    assert (done.returncode, "HTCondor-CE is not installed" in done.stderr) == (1, True)
