@@ -29,6 +29,8 @@ import htcondor2
 schedd = htcondor2.Collector("{ce}:9619").locate(htcondor2.DaemonType.Schedd, "{ce}")
 htcondor2.Schedd(schedd).refreshGSIProxy(*map(int, "{job}".split(".")), "proxy", -1)
 """
+# The CE learns of each change in Slurm's queue up to a minute late.
+_PATIENCE = 180
 _NUMBERS = itertools.count(1)
 
 
@@ -69,15 +71,15 @@ class Pilot:
     def attribute(self, name: str) -> str:
         return self._host.run(f"condor_ce_q {self.job} -af {name}")
 
-    def wait_for(self, constraint: str, timeout: float = 120) -> None:
-        self._host.wait(f"condor_ce_q {self.job} -af '{constraint}' | grep -x true", timeout)
+    def wait_for(self, constraint: str) -> None:
+        self._host.wait(f"condor_ce_q {self.job} -af '{constraint}' | grep -x true", _PATIENCE)
 
     def wait_running(self) -> None:
         self.wait_for("JobStatus == 2")
         self._host.wait(f"test -s {self.reports}.starts")
 
     def environment(self) -> dict[str, str]:
-        self._host.wait(f"test -s {self.reports}.starts", 120)
+        self._host.wait(f"test -s {self.reports}.starts", _PATIENCE)
         lines = self._host.run(f"cat {self.reports}.environment").splitlines()
         return dict(line.split("=", 1) for line in lines if "=" in line)
 

@@ -38,8 +38,6 @@ if [ "$batch" = condor ]; then
 else
     cp /srv/inside/slurm.conf /etc/slurm/
     echo CgroupPlugin=disabled > /etc/slurm/cgroup.conf
-    # The blahp would show each change in Slurm's queue up to a minute late.
-    sed -i 's/^cache_timeout = .*/cache_timeout = 2/' /usr/libexec/blahp/slurm_status.py
     systemctl enable --now munge slurmctld slurmd
 fi
 systemctl enable --now condor-ce
