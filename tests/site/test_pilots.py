@@ -35,7 +35,11 @@ def stock_pilot(prepared):
 def ce(prepared, stock_pilot):
     check, dry_run = PAGE["2. Check your routes"]
     prepared.host.run(check)
-    prepared.host.run(f"timeout --preserve-status --signal INT 6 {dry_run}")
+    prepared.host.run(f"""
+        timeout --preserve-status 120 {dry_run.strip()} > dry-run.log 2>&1 &
+        until grep 'following the queue' dry-run.log; do kill -0 $! && sleep 0.5 || exit 1; done
+        kill -INT $! && wait $!
+    """)
     prepared.swap()
     yield prepared
     assert "Traceback" not in prepared.log()
