@@ -145,9 +145,8 @@ class Reconciler:
             return
         self._parts.reporter.changed(job, state, self._pairs.copy_of(job_id))
         if isinstance(job.state, Routing) and not isinstance(state, Routing):
-            unused = isinstance(state, Unrouted) or (
-                isinstance(state, Ended) and state.ending.outcome in UNUSED
-            )
+            # A job that has changed may have done so by an edit whose answer was lost.
+            unused = isinstance(state, Ended) and state.ending.outcome in UNUSED
             self._capacity.settle(job_id, job.state.route, was_used=not unused)
         if isinstance(state, Adopted):
             self._capacity.choose(job.pair, NO_MATCH, job.context)

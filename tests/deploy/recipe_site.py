@@ -65,11 +65,16 @@ class Site:
         if "overflow" in recipes:
             self.follow(example("evrouter@overflow"))
         if recipes != ("overflow",):
-            self.follow(example("systemctl reload"))
+            self.load()
+
+    def load(self):
+        """The service is started only now, so that no job meets it before it has the routes."""
+        self.follow(example("evrouter check && condor_reconfig"))
+        self._systemctl("start", "evrouter")
 
     def copy(self, *recipes, edits=None):
         for name in recipes:
-            self.follow(example(f"install -m 644 deploy/recipes/{name}.conf"))
+            self.follow(example(f"install -m 644 /usr/share/evrouter/recipes/{name}.conf"))
         files = {path: path.read_text() for path in self._installed()}
         assert all(old in "".join(files.values()) for old in edits or ())
         for path, text in files.items():
@@ -85,6 +90,7 @@ class Site:
 
     def follow(self, commands):
         """Run a block of the manual. Every command must succeed."""
+        commands = commands.replace("/usr/share/evrouter", str(ROOT / "deploy"))
         for line in commands.replace("/etc/condor", str(self.pool.dir)).splitlines():
             words = shlex.split(line)
             while words:
@@ -113,10 +119,10 @@ class Site:
             wait_until(lambda: stamp in self.pool.run(*ask, check=False).stdout)
         else:
             program = EVROUTER if program == "evrouter" else program
-            self.pool.run("env", "-C", ROOT, program, *args)
+            self.pool.run(program, *args)
 
     def _systemctl(self, verb, unit):
-        assert verb in ("enable", "start", "stop", "reload")
+        assert verb in ("enable", "start", "stop")
         if verb == "stop":
             self.routers[unit].stop()
         elif unit == "evrouter":

@@ -245,7 +245,7 @@ def test_a_job_overflows_after_waiting_and_comes_back_if_it_waits_there(make_poo
 
 def test_jobs_of_the_old_recipes_finish_after_the_upgrade(site, pool):
     site.write("pin-user", OLD_PIN_USER)
-    site.follow(example("systemctl reload"))
+    site.load()
     edited = submit(pool, "node1", "requirements = MY.Go =?= true")
     stuck = submit(pool, "node1", "universe = scheduler")
     unedited = submit(pool, "node1", "hold = true")

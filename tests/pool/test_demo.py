@@ -28,7 +28,7 @@ def test_jobs_are_routed_retried_and_finished() -> None:
         assert re.search(rf"{keyword} +128 +\S+@node1 +0", output)
         assert re.search(rf"{keyword} +4096 +\S+@node2 +0", output)
     assert re.search(r'evrouter_hook_retries_total\{.*"FLAKY".*\} 2.0', output)
-    assert "Restored 3 jobs" in output
+    assert "Restored 3 jobs" in output, output
     assert_nothing_is_left(output)
 
 

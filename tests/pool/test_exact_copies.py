@@ -8,6 +8,7 @@ import pytest
 from tests.harness import wait_until
 from tests.support.routing import IMPERSONATE, copy_of, every_copy, finished, job, route
 
+ONLY_OURS = ("EvrouterRoutingId", "EvrouterInherited", "EvrouterFixedByRoute")
 CONFIG = (
     route("wait", "DELETE Rank\nDELETE JobPrio\nDELETE RequestDisk\nDELETE JobLeaseDuration")
     + route("run", "SET Requirements true", universe="scheduler")
@@ -32,7 +33,7 @@ DIFFERENT = {
     *("TotalSubmitProcs", "JobStatus", "AutoClusterId", "AutoClusterAttrs", "CondorVersion"),
     *("SubmitVersion",),
     *("CondorPlatform", "LeaveJobInQueue", "Remote_JobUniverse", "RoutedBy", "RouteName"),
-    *("RoutedFromJobId", "EvrouterRoutingId", "CompletionDate", "InitialJobStatus", "UserLog"),
+    *(*ONLY_OURS, "RoutedFromJobId", "CompletionDate", "InitialJobStatus", "UserLog"),
     *("RemoteWallClockTime", "LastJobStatus", "Rank", "JobPrio", "RequestDisk", "JobLeaseDuration"),
 }
 
@@ -211,7 +212,7 @@ def test_a_copy_equals_the_stock_routers(make_pool, start_router, how):
     pool.start_schedd()
     start_router(pool)
     for key, ours in copies().items():
-        assert ours.pop("EvrouterRoutingId")
+        assert all(map(ours.pop, ONLY_OURS))
         assert ours == theirs[key], key
 
 

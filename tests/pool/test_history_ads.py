@@ -82,6 +82,7 @@ def test_both_routers_leave_the_same_ads(make_pool, start_router):
             for case, ad in ads.items()
             for name, value in ad.items()
             if name not in ONLY_OURS | SEEN_BY_CHANCE and value is not None
+            if (case, name) != ("spooled", "LeaveJobInQueue")  # it may have left before our edit
         }
 
     assert lasting(ours).items() ^ lasting(theirs).items() == set()

@@ -76,7 +76,12 @@ def test_both_routers_make_the_same_copy_and_leave_the_same_original(make_pool, 
     pool.stop_stock_router()
     start_router(pool)
     ours = route_one()
-    only_ours = {"EvrouterRoutingId", "JobAbortEventLogged"}
+    only_ours = {
+        "EvrouterRoutingId",
+        "EvrouterInherited",
+        "EvrouterFixedByRoute",
+        "JobAbortEventLogged",
+    }
     for their_ad, our_ad in zip(theirs, ours, strict=True):
         assert their_ad.keys() - our_ad.keys() == set()
         assert our_ad.keys() - their_ad.keys() <= only_ours

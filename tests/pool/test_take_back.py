@@ -59,14 +59,16 @@ def test_copies_that_start_as_their_time_ends_run_once(make_pool, start_router):
 
 
 def test_a_copy_that_has_run_is_not_taken_back(make_pool, start_router):
-    once = "TakeBackAfter = 15\n  SET Requirements NumJobStarts == 0"
+    once = "TakeBackAfter = 15\n  SET Requirements MY.Go =?= true"
     pool = make_pool(FAST + route("abroad", once), startds=1)
     router = start_router(pool)
-    [evicted] = pool.submit(job("abroad", 600))
-    wait_for(pool, copy := copy_of(pool, evicted), NumJobStarts=1)
+    [evicted] = pool.submit(job("abroad", 600, "+Go = true"))
+    wait_for(pool, copy := copy_of(pool, evicted), JobStatus=2)
+    wait_for(pool, evicted, JobStatus=2)
+    pool.run("condor_qedit", copy, "Go", "false")
     pool.run("condor_vacate_job", "-fast", copy)
     wait_for(pool, evicted, JobStatus=1)
-    [later] = pool.submit(job("abroad", extra="+NumJobStarts = 1"))
+    [later] = pool.submit(job("abroad"))
     wait_until(lambda: "EvrouterTakenBackAt" in pool.job(later), 60)
     assert copy_of(pool, evicted) == copy
     assert router.metric("evrouter_jobs_finished_total", outcome="taken_back") == 1
