@@ -1,10 +1,11 @@
 # The steps that both packages take as they are installed and removed. None of them starts a
 # service or touches HTCondor's configuration.
 
-# An image that is being built has no systemd to tell.
+# An image that is being built has no systemd to tell. A service that fails must not leave the
+# package half installed.
 tell_systemd() {
     if [ -d /run/systemd/system ]; then
-        systemctl "$@"
+        systemctl "$@" || true
     fi
 }
 

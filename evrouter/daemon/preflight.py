@@ -62,10 +62,14 @@ def errors(configuration: Configuration) -> list[Finding]:
     return [each for each in found if each.severity == "error" and each.where != ROUTE_NAMES]
 
 
-def new_errors(old: Configuration, found: list[Finding]) -> list[Finding]:
-    """The old one is checked afresh, so that a hook or a map that has gone blocks no reload."""
-    known = {each.identity for each in errors(old)} if found else set()
-    return [each for each in found if each.identity not in known]
+def errors_and_new(old: ConfigTable, new: ConfigTable) -> list[list[Finding]]:
+    """The new one's errors, and those of them that the old one lacks.
+
+    The old one is checked afresh, so that a hook or a map that has gone blocks no reload.
+    """
+    found = errors(Configuration(new))
+    known = {each.identity for each in errors(Configuration(old))} if found else set()
+    return [found, [each for each in found if each.identity not in known]]
 
 
 def check(config: ConfigTable) -> Iterator[Finding]:

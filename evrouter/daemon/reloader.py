@@ -7,13 +7,15 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from evrouter.concurrency import Batcher, in_own_thread
-from evrouter.config.changed_files import changed_files, digests
+from evrouter.config.changed_files import Digests, changed_files, digests
 from evrouter.config.findings import Finding
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.routes_command import with_generated_routes
+from evrouter.config.table import ConfigTable
 from evrouter.daemon import preflight, systemd
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.routes.configuration import Configuration
+from evrouter.workers.pool import Call, Workers
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +26,15 @@ class Reloader:
     """A configuration that brings a new error is refused whole, and the last good one stays."""
 
     def __init__(
-        self, current: Configuration, generated: str | None, applied: Callable[[], Awaitable[None]]
+        self,
+        current: Configuration,
+        generated: str | None,
+        workers: Workers,
+        applied: Callable[[], Awaitable[None]],
     ) -> None:
         """`current` is of the files alone. `applied` is called after each change to it."""
-        self._current, self._applied = current, applied
+        self._current, self._workers, self._applied = current, workers, applied
+        self._changing = asyncio.Lock()
         self._files = current.table.config
         self._digests = digests(self._files)
         self._comparisons: Batcher[None, list[str]] = Batcher(self._compare, rest=4)
@@ -72,11 +79,12 @@ class Reloader:
             systemd.notify("READY=1")
 
     async def use_generated(self, output: str) -> None:
-        """Raises ConfigError."""
+        """Raises EvrouterError."""
         if output != self.generated:
-            self._switch_to(Configuration(with_generated_routes(self._files, output)))
-            self.generated = output
-            await self._applied()
+            async with self._changing:
+                await self._switch_to(Configuration(with_generated_routes(self._files, output)))
+                self.generated = output
+                await self._applied()
             log.info("the generated routes have changed; there are %d routes", self._route_count)
 
     @property
@@ -86,6 +94,11 @@ class Reloader:
     async def _reload(self) -> None:
         files = await in_own_thread(partial(load_config, self._files.local_name))
         on_disk = await in_own_thread(partial(digests, files))
+        async with self._changing:
+            await self._use_files(files, on_disk)
+        log.info("reloaded, with %d routes", self._route_count)
+
+    async def _use_files(self, files: ConfigTable, on_disk: Digests) -> None:
         new = Configuration(with_generated_routes(files, self.generated))
         lost = [r.name for r in self._current.table.routes if not new.table.route(r.name)]
         doubts = [
@@ -95,14 +108,16 @@ class Reloader:
             raise ConfigError(
                 f"route {lost[0]} would be lost, and the included command {doubts[0]}"
             )
-        self._switch_to(new)
+        await self._switch_to(new)
         self._files, self._digests, self.refusal = files, on_disk, None
         await self._applied()
-        log.info("reloaded, with %d routes", self._route_count)
 
-    def _switch_to(self, new: Configuration) -> None:
-        found = preflight.errors(new)
-        if fresh := preflight.new_errors(self._current, found):
+    async def _switch_to(self, new: Configuration) -> None:
+        # In a worker, as thousands of routes take seconds to check.
+        check = partial(preflight.errors_and_new, self._current.table.config, new.table.config)
+        found, fresh = await self._workers.call(Call.EVALUATE, check, list[list[Finding]], "check")
+        self._workers.retire("check")
+        if fresh:
             raise ConfigError("; ".join(map(str, fresh[:_ERRORS_NAMED])))
         activate_bindings(new.table.config)
         for what in self._current.replace_with(new):

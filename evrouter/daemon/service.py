@@ -58,10 +58,10 @@ class Service:
         self._version = version("evrouter")
         log.info("evrouter %s is starting as %s", self._version, configuration.settings.name)
         self._stored = Stored(configuration, read_only=False)
-        kept = self._stored.generated.output if self._stored.generated else None
-        self._reloader = Reloader(configuration, kept, self._after_change)
-        self._generator = RouteGenerator(configuration, self._reloader, self._stored, spawner)
         parts = self._parts = Parts(configuration, spawner, self._stored, read_only=False)
+        kept = self._stored.generated.output if self._stored.generated else None
+        self._reloader = Reloader(configuration, kept, parts.workers, self._after_change)
+        self._generator = RouteGenerator(configuration, self._reloader, self._stored, spawner)
         accounts = Accounts()
         self._hooks = HookRunner(spawner, parts.metrics)
         owners = Owners(parts, accounts, self._hooks)

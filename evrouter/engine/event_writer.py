@@ -1,5 +1,7 @@
 """Write an original's events: to its own logs as its account, and to `EVENT_LOG` as HTCondor's."""
 
+import asyncio
+import contextlib
 import errno
 from functools import partial
 
@@ -26,7 +28,7 @@ from evrouter.workers.pool import Call
 
 _FEW_ATTEMPTS = 3
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30)
-_TIMEOUT = 60
+_TIMEOUT, _WAIT_FOR_EVENT_LOG = 60, 30
 _Results = list[LogError | None]
 
 
@@ -79,11 +81,14 @@ class EventWriter:
                 failed = dict.fromkeys(own, _as_log_error(error))
         for entry, future in appends.items():
             try:
-                result = await future
+                async with asyncio.timeout(_WAIT_FOR_EVENT_LOG if entry.is_event_log else None):
+                    result = await future
+            except TimeoutError:
+                result = LogError(errno.ETIMEDOUT, "EVENT_LOG hangs")
             except (CallError, AccountError) as error:
                 result = _as_log_error(error)
-            if result and entry.is_event_log and result.errno != errno.ECHILD:
-                self._missed(kind, job, result)  # as in HTCondor, no job waits for this log
+            if result and entry.is_event_log:
+                self._missed(kind, job, result)  # as in HTCondor, this log holds up no job
             elif result:
                 failed[entry] = result
         return failed
@@ -104,8 +109,14 @@ class EventWriter:
         if (log := configuration.settings.logs.event_log) is None:  # a reload has turned it off
             return [None] * len(entries)
         account = condor_account(configuration.table.config.get("CONDOR_IDS"))
-        work = partial(append_to_event_log, entries, log)
-        return await call(Call.APPEND_TO_LOGS, work, _Results, "event log", account, _TIMEOUT)
+
+        async def append(some: list[Entry]) -> _Results:
+            work = partial(append_to_event_log, some, log)
+            return await call(Call.APPEND_TO_LOGS, work, _Results, "event log", account, _TIMEOUT)
+
+        with contextlib.suppress(CallError):
+            return await append(entries)
+        return await append([msgspec.structs.replace(entry, once=True) for entry in entries])
 
     def _missed(self, kind: Kind, job: Job, error: LogError) -> None:
         self._parts.metrics.user_log_errors.inc()

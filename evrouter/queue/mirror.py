@@ -204,6 +204,8 @@ class QueueMirror:
             verdicts = [answer.verdict for answer in await asyncio.gather(*writes)]
             gone.update(compress(some, (each is Verdict.NO_SUCH_JOB for each in verdicts)))
             if Verdict.DONE in verdicts:
+                if Verdict.NO_SUCH_JOB in verdicts:  # that job may have left after the write
+                    await self.link.edit(flush(some[verdicts.index(Verdict.DONE)]))
                 await self.catch_up(*some)
                 for job in gone:
                     self.forget(job)

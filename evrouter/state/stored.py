@@ -133,9 +133,11 @@ class Stored:
         folder = StateFolder(path, admin_uids(config), create=not read_only)
         pauses = StateFile(folder, "pauses.json", _Pauses, 1, 0o644)
         copies = StateFile(folder, "copies.json", _Copies, 1, 0o600)
-        if content := pauses.load("no route was paused at the start"):
+        if content := pauses.load("all routes were paused at the start"):
             by_name = {route.lower(): pause for route, pause in content.paused.items()}
             self.paused = Pauses(by_name, content.all, content.resumed)
+        elif pauses.problem:  # a lost pause may have been holding back a route that does harm
+            self.paused.of_all = Pause("an unreadable pauses.json", int(time.time()))
         if not read_only:
             folder.lock()
             self.folder = folder

@@ -50,7 +50,7 @@ class ProgramEnd:
 
     @staticmethod
     def of_too_much_output(stderr: str = "") -> "ProgramEnd":
-        return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MB", stderr=stderr)
+        return ProgramEnd(Fault.OUTPUT, f"printed more than {MAX_OUTPUT >> 20} MiB", stderr=stderr)
 
     @property
     def last_error_line(self) -> str:

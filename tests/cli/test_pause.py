@@ -57,6 +57,9 @@ def test_pauses_that_cannot_be_read_or_saved_are_reported(make_pool, start_route
     file.write_text("{ torn")
     router = start_router(pool)
     assert "pauses.json cannot be read" in report(router, "status")["problems"][0]
+    explained(router, waiting := pool.submit(job())[0], "paused")
+    text(router, "resume", "--all")
+    copy_of(pool, waiting)
 
     file.unlink()
     file.mkdir()

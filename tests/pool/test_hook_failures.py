@@ -186,7 +186,7 @@ def test_endless_output_is_refused_within_bounded_memory(make_pool, start_router
     router = start_router(pool)
     resource.prlimit(router.pid, resource.RLIMIT_DATA, (600 << 20, 600 << 20))
     for original in pool.submit(job(), count=4):
-        assert "more than 16 MB" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
+        assert "more than 16 MiB" in wait_for(pool, original, Managed="Schedd")["EvrouterReason"]
 
 
 @pytest.mark.parametrize(

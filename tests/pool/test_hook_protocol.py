@@ -117,7 +117,7 @@ def test_output_arrives_whole_or_not_at_all(make_pool, start_router):
         "Last",
     )
     assert shown.stdout.split() == ["100000", "1"]
-    assert "more than 16 MB" in wait_for(pool, over, Managed="Schedd")["EvrouterReason"]
+    assert "more than 16 MiB" in wait_for(pool, over, Managed="Schedd")["EvrouterReason"]
     assert router.metric("evrouter_hook_failures_total", keyword="OVER", reason="output") == 1
 
 

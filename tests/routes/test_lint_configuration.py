@@ -7,6 +7,7 @@ from evrouter.config.table import ConfigTable
 from evrouter.config.unused import unused_settings
 from evrouter.routes.lint.whole_table import lint
 from tests.routes.support import one_route
+from tests.support.routing import route as whole_route
 
 NBSP = "\u00a0"
 POST = {"JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES": "T"}
@@ -170,3 +171,22 @@ def test_originals_that_starve_their_copies(body, more, severity, configure):
     assert [finding.severity for finding in findings] == ([severity] if severity else [])
     for finding in findings:
         assert "MaxIdleJobs = 50" in finding.message and "oldest 20 jobs" in finding.message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        whole_route("r", "MaxJobs = $(UNSET)\n  FailureRateThreshold ="),
+        whole_route("r", "copy_n = 2\n  SET X $EVAL(1 + copy_n)"),
+        whole_route("r", "set_a = 1\n  SET X $(set_$(MY.Kind))"),
+        whole_route("r", "SET Foo $(v:1)\n  v = Foo + 1"),
+        whole_route("r", "SET Capability countMatches(Capability > 1, AvailableGPUs)"),
+        whole_route("r", "SET X 1$SUBSTR(MY.Foo,0,3)"),
+        whole_route("r")
+        + "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = T\nJOB_ROUTER_TRANSFORM_T = SET Q $(gpus)",
+        whole_route("r") + "JOB_ROUTER_ROUTE_NAMES = printed r\nEVROUTER_ROUTES_COMMAND = /routes",
+    ],
+)
+def test_what_may_work_is_no_error_as_that_would_refuse_a_reload(text, configure):
+    configure(f"{text}\n")
+    assert [each for each in lint(load_config()) if each.severity == "error"] == []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from evrouter.classad.expression import Expression
@@ -20,6 +21,10 @@ ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
 STRING = re.compile(r'"(?>(?:\\"|[^"])*)"')
 
 _PASTED_ATTRIBUTE = re.compile(r"\$\w*\(MY\.(\w+)", re.IGNORECASE)
+
+_NAMED = re.compile(r"(?:[(,]|\bdefined\s)\s*([\w.]+)")
+_ARGUMENTS = re.compile(r"\$\w+\(([^)\n]*)")
+_BUILT = re.compile(r"\$\(([\w.]+)\$")
 
 
 class Expansion(NamedTuple):
@@ -98,10 +103,9 @@ class Scope:
         return variable.lower() in self._assignments
 
     def is_used(self, variable: str) -> bool:
-        use = re.compile(rf"(?:[(,]|\bdefined\s)\s*{re.escape(variable)}\b", re.IGNORECASE)
-        texts = [line.text for line in self.all_statements]
-        texts += [self.config.raw(name) or "" for name in self.config.names()]
-        return any(use.search(text) for text in texts)
+        """Anywhere in the configuration, which has the text of every route."""
+        names, starts = _uses(self.config)
+        return variable.lower() in names or variable.lower().startswith(starts)
 
     def expanded(self, text: str) -> Expansion:
         """Raises MacroError."""
@@ -115,7 +119,7 @@ class Scope:
                 from_job.append(name)
                 return FROM_THE_JOB
             if not lines:
-                if any("$" in variable for variable in self._assignments):
+                if FROM_THE_JOB in name or any("$" in variable for variable in self._assignments):
                     raise _Unknown
                 if configured is None and self.config.raw(name) is None:
                     unset.append(name)
@@ -144,9 +148,17 @@ class Scope:
         written = " ".join(texts).lower()
         unset = [name for name in unset if f"$({name.lower()})" in written]
         # A function that failed may have wanted the job's value.
-        if expander.complaints and from_job:
+        if from_job and (expander.complaints or FROM_THE_JOB not in result):
             return Expansion(without_macros(text, FROM_THE_JOB))
         return Expansion(result, unset, expander.complaints)
+
+
+@lru_cache(maxsize=1)
+def _uses(config: ConfigTable) -> tuple[set[str], tuple[str, ...]]:
+    """The names that macros and conditions may read, and the starts of those that macros build."""
+    text = "\n".join(setting.raw for setting in config.settings()).lower()
+    names = [*_NAMED.findall(text), *re.findall(r"[\w.]+", " ".join(_ARGUMENTS.findall(text)))]
+    return {*names, *(name.partition(".")[0] for name in names)}, tuple(set(_BUILT.findall(text)))
 
 
 def pasted_attributes(text: str) -> list[str]:

@@ -70,13 +70,15 @@ def _unused(scope: Scope, line: Assign) -> Iterator[Finding]:
 def _setting(scope: Scope, line: Assign, name: str, value: str) -> Iterator[Finding]:
     if pasted_attributes(line.value):
         yield scope.advice(line, f"{name} is read once, without a job, so `$(MY.x)` is empty in it")
+    elif not value:
+        return  # that asks for the default
     elif name in INTEGER_SETTINGS and as_integer(value) is None:
         yield scope.error(line, f"{name} must be an integer; the default is used")
     elif name == "FailureRateThreshold" and as_real(value) is None:
         yield scope.error(line, f"{name} must be a number; the default is used")
     elif name == "MaxJobs" and (as_integer(value) or 0) < 0:
         yield scope.advice(line, "below zero the route takes no job; it does not mean no limit")
-    elif name in EXPRESSION_SETTINGS and value:
+    elif name in EXPRESSION_SETTINGS:
         if canonical(value) is None:
             yield scope.error(line, f"{name} must be a ClassAd expression, with strings in quotes")
         elif any(found.scope == "target" for found in references(to_native(value, long_form=True))):

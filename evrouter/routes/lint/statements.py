@@ -33,6 +33,7 @@ _PER_JOB = {
 _USERS = {"owner", "user", "osuser"}
 _NAME = r"(?:MY\.)?(?:Owner|User)|splitUserName\((?:MY\.)?User\)\[0\]"
 _ONE_USER = re.compile(rf'(?:{_NAME}) =[=?]=? "[^"]*"|"[^"]*" =[=?]=? (?:{_NAME})', re.IGNORECASE)
+_INNER_SCOPE = re.compile(r"\[[^\]]*=|countMatches|evalInEachContext", re.IGNORECASE)
 _NOT_A_MACRO = re.compile(r"(?<!\$)\$\([\w.]+:")
 # These cannot hold a quote or a dollar sign.
 _PLAIN = re.compile(r"Owner|User|\w*Id|QDate|Job(?:Prio|Status|Universe)|Request\w+|Num\w+", re.I)
@@ -111,9 +112,8 @@ def _expression(line: Command, text: str | None) -> Expression | None:
 def _is_surely_invalid(scope: Scope, line: Command, text: str, unset: Sequence[str]) -> bool:
     if FROM_THE_JOB in text and _expression(line, text.replace(FROM_THE_JOB, "1")):
         return False
-    # A shared transform may use a setting that only some routes have, and be skipped for others.
-    optional = not scope.route and any(name.lower() in ROUTE_SETTINGS for name in unset)
-    return not unset or (scope.is_unconditional(line) and not optional)
+    # A shared transform may use a variable that only some routes set, and be skipped for others.
+    return not unset or (scope.is_unconditional(line) and scope.route is not None)
 
 
 def _meaning(scope: Scope, line: Command, expression: Expression) -> Iterator[Finding]:
@@ -122,7 +122,11 @@ def _meaning(scope: Scope, line: Command, expression: Expression) -> Iterator[Fi
     if line.keyword == "EVALMACRO":
         return
     if line.keyword in _STORING and name in _own_names(expression):
-        yield scope.error(
+        written = _expression(line, None)
+        is_certain = (
+            written and name in _own_names(written) and not _INNER_SCOPE.search(written.text)
+        )
+        yield (scope.error if is_certain else scope.advice)(
             line,
             f"{line.name} would refer to itself and never have a value; "
             f"use EVALSET, or paste the old expression with $(MY.{line.name})",

@@ -3,8 +3,9 @@
 import difflib
 from collections.abc import Iterator
 
-from evrouter.config.findings import Finding, error
+from evrouter.config.findings import Finding, advice, error
 from evrouter.config.policy import read_policy
+from evrouter.config.routes_command import SETTING as ROUTES_COMMAND
 from evrouter.config.table import ConfigTable
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
@@ -66,7 +67,9 @@ def _findings(config: ConfigTable) -> Iterator[Finding]:
     if not routes and not problems:
         yield error(None, ROUTE_NAMES, f"there are no routes: {ROUTE_NAMES} is not set")
     for problem in problems:
-        yield error(problem.route, problem.where, problem.message + _likely_route(config, problem))
+        may_be_generated = not problem.malformed and config.get(ROUTES_COMMAND)
+        kind = advice if may_be_generated else error
+        yield kind(problem.route, problem.where, problem.message + _likely_route(config, problem))
 
     yield from check_source_constraint(config, constraint)
     yield from check_hidden(config, routes)
