@@ -21,9 +21,14 @@ _NOT_THE_USERS = attr.MIRRORED | {
 }
 # What the schedd, the shadow and routers write into a job as it goes through its states.
 _BOOKKEEPING = re.compile(
-    r"last(?:hold|job|match|rej|release|remote|route|vacate|public|rem)|num[a-z]*(?:holds|starts|vacates|completions)|hold(?:reason|copied)|releasereason|removereason"
-    r"|enteredcurrentstatus|jobstatus|leavejobinqueue|(?:current|origmax)hosts|stageout|submit_"
-    r"|scheddbday|vacatereason|toe$|hookkeyword$|.*_raw$"
+    r"""
+    last(?:hold|job|match|public|rej|release|rem|route|vacate)
+    | num[a-z]*(?:completions|holds|starts|vacates)
+    | (?:hold|release|remove|vacate)reason | holdcopied
+    | enteredcurrentstatus | jobstatus | leavejobinqueue | (?:current|origmax)hosts
+    | stageout | submit_ | scheddbday | toe$ | hookkeyword$ | .*_raw$
+    """,
+    re.VERBOSE,
 )
 
 
