@@ -25,7 +25,7 @@ from evrouter.cli.output import (
 from evrouter.config.hooks import HookType
 from evrouter.config.load import activate_bindings, load_config, with_file_last
 from evrouter.config.table import ConfigTable, Setting
-from evrouter.errors import ConfigError
+from evrouter.errors import ConfigError, EvrouterError
 from evrouter.routes import forecast_report
 from evrouter.routes.configuration import Configuration
 from evrouter.state.stored import with_kept_routes
@@ -97,11 +97,13 @@ def _report(local_name: str | None, extra: Path | None, ads: BinaryIO | None) ->
         file=sys.stderr,
     ) as bar:
         forecast, before = planner.forecasts(jobs, new, old, bar.update)
+    if ads and not forecast.jobs:
+        raise EvrouterError(f"{ads.name} holds no job")
+    findings = preflight.errors(new)
+    findings += forecast_report.never_tried(new.table, str(extra.absolute()) if extra else None)
     hooks = [h.setting for h in new.settings.hooks.all_hooks() if h.type is HookType.TRANSLATE]
     return {"compared_with": compared_with, "hooks_not_run": hooks} | (
-        forecast_report.report(
-            new.table, forecast, (old.table, before) if old else None, preflight.errors(new)
-        )
+        forecast_report.report(new.table, forecast, (old.table, before) if old else None, findings)
     )
 
 

@@ -55,6 +55,8 @@ def test_each_kind_of_slip_gets_its_warning(make_pool):
     cases = [
         (in_place(once + 'EVALSET DESIRED_SITES strcat(DESIRED_SITES, ",c")'), []),
         (in_place("SET Tag 1"), []),
+        (in_place("SET Tag 1") + "JOB_ROUTER_ROUTE_other = REQUIREMENTS true", ["configuration"]),
+        ("", ["configuration"]),
         (in_place(once + "EVALSET DESIRED_SITES DESIRED_SITE"), ["undefined", "unknown_attribute"]),
         (in_place(once + "SET DESIRED_SITES TargetSites"), ["undefined"]),
         (in_place(once + "SET RequestDisk Nowhere * 2"), ["undefined"]),
@@ -97,6 +99,7 @@ def test_saved_ads_stand_in_for_the_queue_and_no_hook_runs(make_pool):
         assert counts(answer)["wait"] == (3, 3, 0)
         assert answer["hooks_not_run"] == ["K_HOOK_TRANSLATE_JOB"]
     assert not (pool.home() / "ran").exists()
+    assert "holds no job" in Router(pool).cli("plan", "--ads", "/dev/null").stderr
     down = Router(pool).cli("plan")
     assert down.returncode == 1 and "schedd1" in down.stderr
 
