@@ -39,7 +39,7 @@ def test_it_gives_a_hook_what_the_daemon_gives_it(make_pool, start_router):
 
 
 def test_each_hook_with_a_copy_without_one_and_from_a_file(make_pool, start_router, tmp_path):
-    pool = make_pool(CONFIG + "EVROUTER_UPDATE_INTERVAL = 600\n")
+    pool = make_pool(CONFIG + "EVROUTER_UPDATE_INTERVAL = 10000000\n")
     add_examples(pool, "K", persistent=True)
     [held] = pool.submit(job(extra="hold = true\nrequest_cpus = 100"))
     router = start_router(pool)
