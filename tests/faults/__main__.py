@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from tests.faults import faults
 from tests.faults.chaos import CONFIG, Chaos
-from tests.harness import Pool, Router, find_condor
+from tests.harness import Pool, PoolError, Router, find_condor
 
 # Between the second and the last fifth of a soak.
 _MOST_GROWTH = 1.15
@@ -70,13 +70,19 @@ def main():
                 else:
                     found = mix(chaos, options.jobs, options.faults, progress)
             found += chaos.settle()
+        except PoolError as error:
+            found = [f"the run was cut short: {error}"]
         finally:
             if chaos.router.running:
                 chaos.router.stop()
         if found:
             kept = tempfile.mkdtemp(prefix="evrouter-chaos-")
             pool.stop()
-            for path in (*pool.dir.glob("*.log"), *pool.dir.glob("spool/job_queue.log*")):
+            for path in (
+                *pool.dir.glob("*.log"),
+                *pool.dir.glob("log/*Log*"),
+                *pool.dir.glob("spool/job_queue.log*"),
+            ):
                 shutil.copy(path, kept)
             print(*found, f"The logs are in {kept}", sep="\n")
     print(", ".join(f"{name} {count}" for name, count in sorted(chaos.struck.items())))

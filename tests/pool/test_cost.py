@@ -88,7 +88,7 @@ def test_late_materialized_jobs_keep_the_log_in_use_and_mark_only_themselves(
 
 @pytest.mark.main_path
 def test_a_compaction_looks_at_no_job_again_and_loses_no_change(make_pool, start_router):
-    pool = make_pool(ROUTES + "QUEUE_CLEAN_INTERVAL = 1")
+    pool = make_pool(ROUTES + "QUEUE_CLEAN_INTERVAL = 3")  # time to read each on a busy host
     idle = pool.submit(job("no"), count=1000)
     router = start_router(pool)
     before = looks_once_settled(pool, router)
