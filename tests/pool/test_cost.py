@@ -91,17 +91,22 @@ def test_a_compaction_looks_at_no_job_again_and_loses_no_change(make_pool, start
     pool = make_pool(ROUTES + "QUEUE_CLEAN_INTERVAL = 3")  # time to read each on a busy host
     idle = pool.submit(job("no"), count=1000)
     router = start_router(pool)
-    before = looks_once_settled(pool, router)
 
     def sequence():
         return int((pool.dir / "spool/job_queue.log").read_text().split()[1])
 
-    first = sequence()
-    while sequence() < first + 4:
-        pool.run("condor_qedit", changed := idle.pop(), "Want", '"wait"')
-        copy_of(pool, changed)
-        pool.run("condor_rm", changed)
-        time.sleep(0.25)
+    def change_jobs_over(compactions):
+        first = sequence()
+        while sequence() < first + compactions:
+            pool.run("condor_qedit", changed := idle.pop(), "Want", '"wait"')
+            copy_of(pool, changed)
+            pool.run("condor_rm", changed)
+            time.sleep(0.25)
+
+    # The first compaction after a submit changes the cluster's JobStatus, which brings a look.
+    change_jobs_over(2)
+    before = looks_once_settled(pool, router)
+    change_jobs_over(3)
     # Each changed job takes a dozen looks. One sweep over the others would take far more.
     assert looks_once_settled(pool, router) - before < len(idle)
     wait_until(lambda: router.metric("evrouter_pairs") == 2)
