@@ -6,11 +6,16 @@ import sys
 import time
 
 _INTERVAL = 1
-_BETWEEN_FULL_COLLECTIONS = 3600
+# A full collection stalls the loop for longer the more there is, so it is then made more seldom.
+_BLOCKS_FOR_A_SECOND = 10_000
+_GROWTH = 1.1
 
 
 async def collect_garbage(is_busy: asyncio.Event) -> None:
-    """What survives a second is left out of later collections, until memory has doubled."""
+    """What survives a second is left out of later collections, until memory has grown.
+
+    A step that retries leaves a reference cycle, which can keep a whole old configuration alive.
+    """
     gc.set_threshold(20_000, 3, 2**31 - 1)
     least, last_full = sys.getallocatedblocks(), time.monotonic()
     while True:
@@ -19,8 +24,9 @@ async def collect_garbage(is_busy: asyncio.Event) -> None:
         if any(gc.get_count()[1:]):
             gc.collect()
             gc.freeze()
-        if time.monotonic() > last_full + _BETWEEN_FULL_COLLECTIONS:
-            if sys.getallocatedblocks() > 2 * least:
+        blocks = sys.getallocatedblocks()
+        if time.monotonic() > last_full + blocks / _BLOCKS_FOR_A_SECOND:
+            if blocks > _GROWTH * least:
                 gc.unfreeze()
                 gc.collect()
                 gc.freeze()
