@@ -18,7 +18,15 @@ from evrouter.lifecycle import (
     take_back,
     upgrade,
 )
-from evrouter.lifecycle.pair import Claim, Job, Pair, claim_of, is_being_made, is_released
+from evrouter.lifecycle.pair import (
+    Claim,
+    Job,
+    Pair,
+    claim_of,
+    has_completed,
+    is_being_made,
+    is_released,
+)
 from evrouter.lifecycle.states import (
     Adopted,
     Chosen,
@@ -87,10 +95,11 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
         return steps.Write(Purpose.CLAIM, edits.claim(job, original))
     if status == Status.REMOVED:
         return _end(Outcome.REMOVED, original.string("RemoveReason"))
+    removed_late = copy is not None and status_of(copy) == Status.REMOVED and has_completed(copy)
     # From here on the result is safe in the original, whatever becomes of the copy.
     has_result = not pair.copy_may_run and (
         original.is_true(attr.FINALIZED)
-        or (status == Status.COMPLETED and (copy is None or is_released(copy)))
+        or (status == Status.COMPLETED and (copy is None or is_released(copy) or removed_late))
     )
     if has_result or pair.copy_completed:
         return following.finish(job, original, has_result=has_result)

@@ -37,7 +37,7 @@ def while_ours(job: Job, values: Mapping[str, str], *, as_owner: bool = False) -
 def release(job: Job, original: Ad, values: Values) -> Edit:
     """End the claim."""
     status = status_of(original)
-    managed = "ScheddDone" if has_completed(original) else "Schedd"
+    managed = "ScheddDone" if has_completed(original) and "JobStatus" not in values else "Schedd"
     return Edit(
         job.pair.id,
         values | {attr.MANAGED: quote(managed), attr.MANAGER: '""'},

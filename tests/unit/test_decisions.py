@@ -4,11 +4,13 @@ import pytest
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.attributes import UNTIL_RELEASED
+from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import JobId
 from evrouter.lifecycle import steps
 from evrouter.lifecycle.decide import decide
 from evrouter.lifecycle.pair import Pair
 from evrouter.lifecycle.states import Adopted, Outcome, Submitted
+from evrouter.routes.configuration import Context
 from tests.support.settings import configuration, context
 
 CLAIMED = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "JobStatus": "1"}
@@ -38,3 +40,13 @@ def test_a_copy_that_completed_just_before_its_removal_keeps_its_result():
     assert ours.edit.values["ExitCode"] == "7"
     mirrored = {"JobStatus": "2", "ExitCode": "7", "RoutedToJobId": '"2.0"'}
     assert decision(copy, Submitted(), mirrored).ending.outcome is Outcome.COPY_REMOVED
+
+
+def test_a_result_stands_if_its_copy_is_removed_just_after_the_original_completed():
+    current = configuration()
+    context = Context(current.settings, current.table, Evaluator(), 1000)
+    claim = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "RoutedToJobId": '"2.0"'}
+    original = Ad.of({"JobStatus": "4", **claim})
+    copy = Ad.of({"JobStatus": "3", "LastJobStatus": "4", "JobFinishedHookDone": "1"})
+    step = decide(Pair(JobId(1, 0), original, JobId(2, 0), copy), Submitted(route="r"), context)
+    assert step.ending.outcome is Outcome.COMPLETED
