@@ -124,13 +124,17 @@ def test_the_alert_rules_read_real_series_and_notice_only_the_failing_hook_and_i
         return scene.prometheus.api("rules", type="alert")["groups"][0]["rules"]
 
     def active():
-        return {alert["labels"]["alertname"]: alert for alert in scene.prometheus.alerts()}
+        return {
+            (alert["labels"]["alertname"], alert["labels"].get("route")): alert
+            for alert in scene.prometheus.alerts()
+        }
 
-    wait_until(lambda: active().keys() == {"EvrouterHookFailures", "EvrouterCopiesNotStarting"})
+    # The rules may be an evaluation behind the last scrape.
+    expected = {("EvrouterHookFailures", None), ("EvrouterCopiesNotStarting", "full")}
+    alerts = wait_until(lambda: (now := active()).keys() == expected and now)
     for rule in rules():
         assert rule["health"] == "ok"
         for name in re.findall(r"evrouter[_:]\w+", rule["query"]):
             assert scene.prometheus.query(name), name
-    assert active()["EvrouterCopiesNotStarting"]["labels"]["route"] == "full"
-    alert = active()["EvrouterHookFailures"]
+    alert = alerts["EvrouterHookFailures", None]
     assert "translate hook of SITE fail on 127." in alert["annotations"]["description"]
