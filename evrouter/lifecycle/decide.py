@@ -4,7 +4,6 @@ A job is claimed and gets a copy, which it follows to its end (`following`). Onc
 known, it is released to its schedd (`leaving`).
 """
 
-from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
 from evrouter.classad.job import Status, status_of
 from evrouter.config.hooks import HookType
@@ -18,15 +17,7 @@ from evrouter.lifecycle import (
     take_back,
     upgrade,
 )
-from evrouter.lifecycle.pair import (
-    Claim,
-    Job,
-    Pair,
-    claim_of,
-    has_completed,
-    is_being_made,
-    is_released,
-)
+from evrouter.lifecycle.pair import Claim, Job, Pair, claim_of, is_being_made
 from evrouter.lifecycle.states import (
     Adopted,
     Chosen,
@@ -95,14 +86,8 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
         return steps.Write(Purpose.CLAIM, edits.claim(job, original))
     if status == Status.REMOVED:
         return _end(Outcome.REMOVED, original.string("RemoveReason"))
-    removed_late = copy is not None and status_of(copy) == Status.REMOVED and has_completed(copy)
-    # From here on the result is safe in the original, whatever becomes of the copy.
-    has_result = not pair.copy_may_run and (
-        original.is_true(attr.FINALIZED)
-        or (status == Status.COMPLETED and (copy is None or is_released(copy) or removed_late))
-    )
-    if has_result or pair.copy_completed:
-        return following.finish(job, original, has_result=has_result)
+    if pair.has_result or pair.copy_completed:
+        return following.finish(job, original)
     if status == Status.HELD and not pair.hold_is_mirrored:
         if copy and status_of(copy) == Status.COMPLETED:
             return steps.Rest()  # its work is done, and must not be thrown away

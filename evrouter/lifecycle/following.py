@@ -48,8 +48,9 @@ def follow(job: Job, original: Ad, copy: Ad) -> steps.Step:
     return steps.Rest(until, job.hook(HookType.UPDATE))
 
 
-def finish(job: Job, original: Ad, *, has_result: bool) -> steps.Step:
+def finish(job: Job, original: Ad) -> steps.Step:
     state, copy, status = job.state, job.pair.copy, status_of(original)
+    has_result = job.pair.has_result
     if status == Status.HELD and not job.pair.hold_is_mirrored:
         # The finished copy is kept, so that releasing the job does not run it again.
         is_being_released = edits.last_event(job) is Kind.RELEASE

@@ -125,6 +125,18 @@ class Pair:
         return self.copy is not None and not self.copy_gone and not has_ended(self.copy)
 
     @property
+    def has_result(self) -> bool:
+        """Whether the result is safe in the original, whatever becomes of the copy."""
+        original, copy = self.original, self.copy
+        if original is None or self.copy_may_run:
+            return False
+        if status_of(original) != Status.COMPLETED or original.is_true(attr.FINALIZED):
+            return original.is_true(attr.FINALIZED)
+        # The stock router marks an original completed before it finalizes the copy.
+        awaits_finalize = copy and status_of(copy) == Status.COMPLETED and not is_released(copy)
+        return not awaits_finalize
+
+    @property
     def hold_is_mirrored(self) -> bool:
         """Whether the original is held only because its copy is, or was."""
         original, copy = self.original, self.copy

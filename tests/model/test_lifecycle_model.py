@@ -55,7 +55,7 @@ EVENTS = [
     *["router_crashes", "schedd_tidies", "copy_runs", "copy_completes", "user_releases"] * 4,
     *["user_holds", "job_starts_here", "job_leaves_here", "nothing"] * 3,
     *["copy_is_evicted", "copy_is_held", "copy_is_removed", "copy_runs_and_is_removed"] * 2,
-    *["answer_is_lost", "user_edits", "policy_holds"] * 2,
+    *["answer_is_lost", "user_edits", "policy_holds", "finished_copy_is_removed"] * 2,
     *["user_removes", "policy_removes", "stock_router_claims", "job_completes_here"],
 ]
 
@@ -198,6 +198,15 @@ class Lifecycle(RuleBasedStateMachine):
 
     def copy_is_removed(self):
         self.copy_becomes(REMOVED)
+
+    def finished_copy_is_removed(self):
+        """Just after its original has got its result."""
+        for _ in range(15 * bool(self.schedd.copies(COMPLETED))):
+            if self.original_is(COMPLETED):
+                for copy in self.schedd.copies(COMPLETED):
+                    self.schedd.remove(copy)
+                return
+            self.work(self.router, 1, "always")
 
     def copy_runs_and_is_removed(self):
         self.copy_runs()
