@@ -1,7 +1,8 @@
-"""What asyncio lacks: batches, long work that yields, owned tasks and repeating timers."""
+"""What asyncio lacks: batches, long work that yields, owned tasks, retries and repeating timers."""
 
 import asyncio
 import bisect
+import contextlib
 import logging
 import threading
 import time
@@ -17,6 +18,8 @@ from collections.abc import (
 )
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
+
+import tenacity
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -166,6 +169,25 @@ async def every(
             last = time.monotonic()
             if waiting := action():
                 await waiting
+
+
+async def retried(
+    attempt: Callable[[], Awaitable[Result]],
+    has_failed: Callable[[Result], bool],
+    stop: Callable[[tenacity.RetryCallState], bool],
+    wait: tenacity.wait.wait_base,
+) -> Result:
+    """The result of the first attempt that has not failed, or of the last."""
+    result = await attempt()
+    # Only a failure meets tenacity, which leaves a reference cycle that holds `attempt`.
+    if has_failed(result):
+        retry = tenacity.retry_if_result(has_failed)
+        with contextlib.suppress(tenacity.RetryError):
+            async for each in tenacity.AsyncRetrying(retry=retry, stop=stop, wait=wait):
+                if each.retry_state.attempt_number > 1:
+                    result = await attempt()
+                each.retry_state.set_result(result)
+    return result
 
 
 class FairQueue(Generic[Key]):

@@ -10,7 +10,7 @@ import tenacity
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.job import JobId, owner_of
-from evrouter.concurrency import Batcher
+from evrouter.concurrency import Batcher, retried
 from evrouter.engine.owners import Owners
 from evrouter.engine.parts import Parts
 from evrouter.errors import CallError
@@ -42,32 +42,34 @@ class EventWriter:
         ad = job.pair.either.with_values(step.values)
         make = partial(_entries, step.kind, job.pair.id, ad, job.state.logged is None)
         due: list[Entry] | None = None
-        retry = partial(self._is_worth_another, step.kind, job)
-        async for attempt in tenacity.AsyncRetrying(retry=retry, wait=_BACK_OFF):
+
+        async def attempt() -> list[LogError]:
+            nonlocal due
             try:
                 due = due or await self._parts.evaluations.run(owner_of(ad), make)
                 failed = await self._append(step.kind, job, due)
-                due = [msgspec.structs.replace(entry, once=True) for entry in failed]
-                errors = list(failed.values())
             except CallError as error:
-                errors = [_as_log_error(error)]
-            attempt.retry_state.set_result(errors)
+                return [_as_log_error(error)]
+            due = [msgspec.structs.replace(entry, once=True) for entry in failed]
+            return list(failed.values())
+
+        errors = await retried(attempt, bool, partial(self._gives_up, step.kind, job), _BACK_OFF)
         for each in errors:
             self._missed(step.kind, job, each)
         return Logged(step.kind, has_worked=not errors)
 
-    def _is_worth_another(self, kind: Kind, job: Job, retry: tenacity.RetryCallState) -> bool:
+    def _gives_up(self, kind: Kind, job: Job, retry: tenacity.RetryCallState) -> bool:
         errors: list[LogError] = retry.outcome.result() if retry.outcome else []
         worker_failed = any(error.errno == errno.ECHILD for error in errors)
-        if not errors or kind not in FINAL_EVENTS:
-            return worker_failed and retry.attempt_number < _FEW_ATTEMPTS
+        if kind not in FINAL_EVENTS:
+            return not worker_failed or retry.attempt_number >= _FEW_ATTEMPTS
         # DAGMan would wait for ever without this one. Only a log that never worked is hopeless.
         known = job.state.logged
         has_worked = known is None or known.has_worked
         hopeful = worker_failed or has_worked or any(error.may_pass for error in errors)
         if hopeful and retry.attempt_number == _FEW_ATTEMPTS:
             self._parts.reporter.warn(job, "waiting for its log", errors[0].message)
-        return hopeful and (retry.seconds_since_start or 0) < job.settings.stuck_after
+        return not hopeful or (retry.seconds_since_start or 0) >= job.settings.stuck_after
 
     async def _append(self, kind: Kind, job: Job, entries: list[Entry]) -> dict[Entry, LogError]:
         """Returns the entries that may be tried again, each with its error."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import tenacity
 
 from evrouter.classad.ad import Ad, decode
+from evrouter.concurrency import retried
 from evrouter.config.hooks import Hook, HookType
 from evrouter.hooks.persistent import PersistentHooks
 from evrouter.hooks.protocol import HookResult, is_retried, read_output
@@ -47,18 +48,12 @@ class HookRunner:
     async def run(self, call: HookCall) -> HookResult:
         """The result of the first attempt that needs no retry, or of the last."""
         hook, numbers = call.hook, itertools.count(1)
-
-        async def attempt() -> HookResult:
-            return await self._attempt(call, next(numbers))
-
-        return await tenacity.AsyncRetrying(
-            stop=tenacity.stop_after_attempt(hook.attempts),
-            wait=BACK_OFF,
-            retry=tenacity.retry_if_result(
-                lambda result: is_retried(hook.type, result.end) and not call.is_final(result)
-            ),
-            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-        )(attempt)
+        return await retried(
+            lambda: self._attempt(call, next(numbers)),
+            lambda result: is_retried(hook.type, result.end) and not call.is_final(result),
+            tenacity.stop_after_attempt(hook.attempts),
+            BACK_OFF,
+        )
 
     async def _attempt(self, call: HookCall, number: int) -> HookResult:
         hook, metrics = call.hook, self._metrics

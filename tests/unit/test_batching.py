@@ -1,15 +1,16 @@
-"""Batches, and the constraints that select their jobs."""
+"""Batches, the constraints that select their jobs, and retries."""
 
 import asyncio
 import random
 
 import pytest
+import tenacity
 
 from evrouter.classad.ad import Ad
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.expression import Expression
 from evrouter.classad.job import JobId
-from evrouter.concurrency import Batcher
+from evrouter.concurrency import Batcher, retried
 from evrouter.queue.queries import any_of
 
 
@@ -61,3 +62,22 @@ def test_a_constraint_selects_exactly_its_jobs():
             job: Ad.of({"ClusterId": str(job.cluster), "ProcId": str(job.proc)}) for job in universe
         }
         assert {job for job, ad in ads.items() if Evaluator().holds(test, ad)} == chosen
+
+
+def attempts(results, most):
+    """The result that `retried` gives, and how many attempts it made."""
+    left = list(results)
+
+    async def attempt():
+        return left.pop(0)
+
+    policy = (tenacity.stop_after_attempt(most), tenacity.wait_none())
+    result = asyncio.run(retried(attempt, lambda each: each.startswith("bad"), *policy))
+    return result, len(results) - len(left)
+
+
+def test_an_attempt_is_repeated_until_it_works_or_the_policy_stops():
+    assert attempts(["good", "bad"], 3) == ("good", 1)
+    assert attempts(["bad", "bad", "good", "bad"], 4) == ("good", 3)
+    assert attempts(["bad 1", "bad 2", "good"], 2) == ("bad 2", 2)
+    assert attempts(["bad", "good"], 1) == ("bad", 1)
