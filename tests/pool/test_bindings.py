@@ -1,5 +1,6 @@
 """The wheel's private interface is used only where it has been tested, and may crash."""
 
+import contextlib
 import os
 import re
 import signal
@@ -50,7 +51,8 @@ def test_a_batch_whose_worker_crashes_is_tried_again(make_pool, start_router):
 
         def crash_workers():
             for pid in descendants(router.pid)[1:]:
-                os.kill(pid, signal.SIGSEGV)
+                with contextlib.suppress(ProcessLookupError):  # it died of the last round
+                    os.kill(pid, signal.SIGSEGV)
             return router.metric("evrouter_schedd_call_errors_total", call="submit")
 
         wait_until(crash_workers)

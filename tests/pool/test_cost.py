@@ -25,6 +25,8 @@ def test_jobs_on_the_clock_wake_at_their_moment_and_not_before(make_pool, start_
     pool.submit(job("no", extra=f'+Sites = "b"\n+Since = {now} - $(Process)'), count=200)
     pool.submit(job("no", extra=f'+Sites = "a"\n+Since = {now}'), count=200)
     router = start_router(pool)
+    # A worker evaluates the list, and jobs that wait for its answer are in no backlog.
+    wait_until(lambda: router.metric("evrouter_timers") == 200)
     before = looks_once_settled(pool, router)
     assert router.metric("evrouter_timers") == 200
     due = int(time.time()) + 3

@@ -103,9 +103,14 @@ def test_at_rest_nothing_is_polled(make_pool, start_router):
     )
 
     def activity():
-        calls = "evrouter_schedd_call_duration_seconds_count"
         reads = Path(f"/proc/{router.pid}/io").read_text().split("syscr: ")[1].split()[0]
-        return int(reads), router.metric(calls) - router.metric(calls, call="advertise")
+        # From one scrape, as the collector is updated every two seconds.
+        return int(reads), sum(
+            sample.value
+            for sample in router.samples()
+            if sample.name == "evrouter_schedd_call_duration_seconds_count"
+            and sample.labels["call"] != "advertise"
+        )
 
     reads_before, calls_before = activity()
     time.sleep(3)

@@ -25,7 +25,8 @@ def test_owners_take_turns_at_a_full_route_and_each_goes_by_priority(make_pool, 
     text(router, "resume", "one")
     order = []
     while len(order) < 6:
-        [copy] = wait_until(lambda: pool.jobs("RoutedBy isnt undefined"))
+        # A removed copy can stay in the queue for a moment longer than its original.
+        [copy] = wait_until(lambda: pool.jobs("RoutedBy isnt undefined && JobStatus != 3"))
         order.append(copy["RoutedFromJobId"])
         pool.run("condor_rm", order[-1])
         finished(pool, order[-1])

@@ -1,6 +1,5 @@
 """In the schedd's history, an original looks as the stock router leaves it."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -27,13 +26,13 @@ OF_ONE_RUN = (
 )
 
 
-def histories(pool, deadline):
+def histories(pool):
     """The last ads of jobs that end in every way."""
-    user, gate = pool.users[0], pool.script("gate", GATE)
+    user, gate = pool.users[0], pool.script("gate", f"cd {pool.home()}; {GATE}")
     gated = job("run", extra=f"executable = {gate}")
     rules = {
         "own rule": "periodic_remove = JobStatus == 2 && isUndefined(RoutedBy)",
-        "timer": f"+TimerRemove = {deadline}",
+        "timer": "",
         **{name: f'+Rule = "{name}"' for name in ("plain", "told", "named")},
     }
     descriptions = {
@@ -44,13 +43,15 @@ def histories(pool, deadline):
         **{name: job("run", 600, rule) for name, rule in rules.items()},
     }
     jobs = {name: pool.submit(text)[0] for name, text in descriptions.items()}
-    [jobs["spooled"]] = pool.submit(job("run", 3), spool=True)
+    [jobs["spooled"]] = pool.submit(gated, spool=True)
 
     retried = jobs["completed at the second try"]
     first = wait_for(pool, retried, JobStatus=2)["RoutedToJobId"]
     pool.run("condor_rm", first)
     wait_for(pool, retried, JobStatus=2, RoutedToJobId=copy_of(pool, retried, other_than=first))
-    wait_for(pool, jobs["completed"], JobStatus=2)
+    for name in ("completed", "spooled", "timer"):
+        wait_for(pool, jobs[name], JobStatus=2)
+    pool.run("condor_qedit", jobs["timer"], "TimerRemove=1", user=user)
     (pool.home() / "go").touch()
 
     pool.run("condor_hold", copy_of(pool, jobs["removed with its copy held"]))
@@ -74,7 +75,7 @@ def test_both_routers_leave_the_same_ads(make_pool, start_router):
     pools[0].start_stock_router()
     start_router(pools[1])
     with ThreadPoolExecutor() as threads:
-        theirs, ours = threads.map(histories, pools, [int(time.time()) + 15] * 2)
+        theirs, ours = threads.map(histories, pools)
 
     def lasting(ads):
         return {

@@ -34,6 +34,8 @@ def test_after_a_translate_that_leads_to_no_copy(make_pool, start_router, body):
     pool.submit(job("r"))
     wait_until(lambda: lines(pool, "made"))
     assert cleaned(pool, 7)
+    # A job that is still claimed at the restart would be translated again.
+    wait_until(lambda: pool.jobs('EvrouterFailures =?= 1 || Want == "done"'))
     wait_until(lambda: router.metric("evrouter_workqueue_in_progress") == 0)
     router.restart()
     copy_of(pool, pool.submit(job(extra='+HookKeyword = "none"'))[0])

@@ -141,7 +141,7 @@ def test_removing_a_job_ends_its_translate_hook(make_pool, start_router):
     [pid] = wait_until(lambda: lines(pool, "pid"))
     pool.run("condor_rm", original)
     assert finished(pool, original)["JobStatus"] == 3
-    assert not is_alive(pid)
+    wait_until(lambda: not is_alive(pid))
 
 
 def test_a_slow_cleanup_hook_does_not_keep_the_copy_running(make_pool, start_router):
@@ -207,11 +207,13 @@ def test_a_broken_finalize_hook_holds_the_job_with_its_result(make_pool, start_r
 
 def test_a_job_is_run_again_three_times_and_then_held_with_its_result(make_pool, start_router):
     pool = make_pool(CONFIG + "EVROUTER_COOL_DOWN = 0.1")
-    add_hooks(pool, "K", finalize="[ -e mended ]")
+    # The second run waits for the restart: one that a crash cuts short need not be counted.
+    add_hooks(pool, "K", finalize=f"[ -e once ] && {GATE}; touch once; [ -e mended ]")
     router = start_router(pool)
     [original] = pool.submit(job("run"))
     wait_until(lambda: pool.job(original).get("EvrouterReruns"))
     router.restart()
+    (pool.home() / "go").touch()
     assert "EVROUTER_MAX_RERUNS" in wait_for(pool, original, JobStatus=5)["HoldReason"]
     (pool.home() / "mended").touch()
     pool.run("condor_release", original)

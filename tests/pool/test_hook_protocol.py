@@ -5,7 +5,7 @@ import pwd
 import pytest
 
 from tests.harness import wait_until
-from tests.support.hooks import ECHO_AD, add_hooks, keyword, lines
+from tests.support.hooks import ECHO_AD, GATE, add_hooks, keyword, lines
 from tests.support.routing import ROUTES, copy_of, finished, job, route, wait_for
 
 
@@ -25,7 +25,10 @@ def test_all_four_hooks(make_pool, start_router):
         cleanup="cat > cleanup.in",
     )
     router = start_router(pool)
-    [original] = pool.submit(job("run", 2, keyword("k")))
+    gate = pool.script("gate", GATE)
+    [original] = pool.submit(job("run", extra=f"executable = {gate}\n{keyword('k')}"))
+    wait_for(pool, original, Progress=42)
+    (pool.home() / "go").touch()
     ad = finished(pool, original)
     assert (ad["Progress"], ad["Verdict"], ad["Owner"]) == (42, "good", pool.users[0])
     assert finished(pool, ad["RoutedToJobId"])["Translated"] is True
@@ -98,7 +101,7 @@ def test_a_hook_is_its_owner_and_inherits_nothing(make_pool, start_router):
 
 
 def test_output_arrives_whole_or_not_at_all(make_pool, start_router):
-    pool = make_pool(ROUTES + "EVROUTER_HOOK_ATTEMPTS = 1")
+    pool = make_pool(ROUTES + "EVROUTER_HOOK_ATTEMPTS = 1\nEVROUTER_COOL_DOWN = 600")
     fill = "head -c {0} /dev/zero | tr '\\0' x"
     for name, count in (("FITS", 150), ("OVER", 170)):
         value = f"v=$({fill.format(100_000)})"

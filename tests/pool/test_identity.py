@@ -11,7 +11,6 @@ from tests.support.routing import (
     IMPERSONATE,
     NO_QUEUE_LOG,
     ROUTES,
-    copy_of,
     events,
     finished,
     job,
@@ -103,7 +102,6 @@ def test_a_generic_account_runs_the_hooks_and_writes_the_log(
     [original] = pool.submit(job("run", 2, f"initialdir = {log.parent}"), user)
     log.chmod(0o600)
 
-    copy = pool.job(copy_of(pool, original))
+    copy = finished(pool, finished(pool, original)["RoutedToJobId"])
     assert (copy["Owner"], copy["RanAs"]) == (owner, log.stat().st_uid)
-    finished(pool, original)
     assert events(log, original) == [0, 1, 5]

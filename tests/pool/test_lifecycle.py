@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import wait_until
+from tests.support.processes import stopped
 from tests.support.routing import (
     NO_QUEUE_LOG,
     ROUTES,
@@ -39,7 +40,7 @@ def test_a_job_is_claimed_copied_and_linked(pool):
     assert not {"UserLog", "Managed", "EvrouterClaimant"} & copy.keys()
     line = f"job={original} copy={copy['ClusterId']}.0 route=wait routed"
     wait_until(lambda: line in pool.router.log)
-    assert pool.router.metric("evrouter_pairs", route="wait", state="idle") == 1
+    wait_until(lambda: pool.router.metric("evrouter_pairs", route="wait", state="idle") == 1)
     assert pool.router.metric("evrouter_routing_latency_seconds_count", route="wait") == 1
 
 
@@ -54,7 +55,7 @@ def test_the_result_reaches_the_original_and_its_log(pool):
     assert "return value 3" in (pool.home() / "job.log").read_text()
     assert finished(pool, ad["RoutedToJobId"])["JobStatus"] == 4
     assert pool.router.metric("evrouter_jobs_finished_total", outcome="completed") == 1
-    assert pool.router.metric("evrouter_pairs") == 0
+    wait_until(lambda: pool.router.metric("evrouter_pairs") == 0)
 
 
 @pytest.mark.main_path
@@ -80,7 +81,7 @@ def test_holding_the_original_removes_the_copy_and_releasing_it_routes_again(poo
     wait_for(pool, original, JobStatus=2)
     pool.run("condor_hold", original, user=pool.users[0])
     wait_for(pool, original, JobStatus=5, Managed="Schedd", ManagedManager="")
-    assert pool.job(first) is None or pool.job(first)["JobStatus"] == 3
+    assert (pool.job(first) or finished(pool, first))["JobStatus"] == 3
     pool.run("condor_release", original, user=pool.users[0])
     copy_of(pool, original, other_than=first)
     assert "EvrouterFailures" not in wait_for(pool, original, JobStatus=2)
@@ -173,9 +174,10 @@ def test_jobs_that_can_also_start_here_run_exactly_once(make_pool, start_router)
     extra = f"executable = {script}\narguments = $(Cluster).$(Process)\nrequirements = true\n"
     extra += "should_transfer_files = no\n"
     # Slots that are already claimed take the next job at once, which makes the race a real one.
-    originals = pool.submit(job("race", extra=extra), count=150)
-    wait_until((pool.home() / "ran").exists, 60)
-    start_router(pool)
+    # A router that had yet to start could be slower than all of the jobs.
+    with stopped(start_router(pool).pid):
+        originals = pool.submit(job("race", extra=extra), count=150)
+        wait_until((pool.home() / "ran").exists, 60)
     wait_until(lambda: not pool.jobs(), 180)
     assert sorted((pool.home() / "ran").read_text().split()) == sorted(originals)
     assert 0 < len(every_copy(pool)) < 150

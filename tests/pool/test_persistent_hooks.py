@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness import wait_until
 from tests.support.hooks import GATE, add_examples, is_alive, python_hook
+from tests.support.processes import patched
 from tests.support.routing import ROUTES, copy_of, every_copy, finished, job, wait_for
 
 CONFIG = (
@@ -48,6 +49,8 @@ for line in sys.stdin:
     if how == "refuse": answer = json.dumps({"exit": 77, "error": "not today"})
     print(answer, flush=True)
 """
+# On a busy host, the exit of a process can be reported long after its output has closed.
+AWAIT_EXITS = "from evrouter.hooks import process; process._LAST_WORDS = 3"
 
 
 def with_translate(pool, source):
@@ -109,10 +112,10 @@ def test_a_process_ends_at_a_reload_and_when_its_program_changes(make_pool, star
     wait_until(lambda: not is_alive(second))
 
 
-def test_each_fault_costs_one_attempt(make_pool, start_router):
+def test_each_fault_costs_one_attempt(make_pool, start_router, tmp_path):
     pool = make_pool(CONFIG + "K_HOOK_TRANSLATE_JOB_TIMEOUT = 4\nK_HOOK_CONCURRENCY = 1")
     with_translate(pool, ERRATIC)
-    router = start_router(pool)
+    router = start_router(pool, env=patched(tmp_path, AWAIT_EXITS))
     faults = {
         "crash": "died of signal 6",
         "exit": "exited with 1 without an answer: giving up",

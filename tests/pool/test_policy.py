@@ -134,6 +134,7 @@ def test_policy_sees_what_a_copy_did_between_two_looks(
     router = start_router(pool)
     [original] = pool.submit(job("gated", 600))
     copy = copy_of(pool, original)
+    wait_until(lambda: router.metric("evrouter_pairs", state="idle") == 1)  # the first look
     router.process.send_signal(signal.SIGSTOP)
     try:
         edits = ["Go=true"] if state == 2 else ['HoldReason="no disk"', "JobStatus=5"]

@@ -71,7 +71,7 @@ def test_failures_throttle_a_route_and_users_own_actions_do_not(make_pool, start
     pool.submit(job("bad", extra="executable = /bin/true"), count=10)
     wait_until(lambda: router.metric("evrouter_waiting_jobs", reason="throttled"))
     assert router.metric("evrouter_route_throttled", route="wait") == 0
-    assert router.metric("evrouter_jobs_finished_total", outcome="failed") == 10
+    wait_until(lambda: finished_as(outcome="failed") == 10)
     wait_until(lambda: router.metric("evrouter_jobs_finished_total", outcome="completed") == 10, 90)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import wait_until
-from tests.support.hooks import add_hooks
+from tests.support.hooks import GATE, add_hooks
 from tests.support.invariants import violations
 from tests.support.routing import ROUTES, copy_of, events, every_copy, finished, job, wait_for
 
@@ -65,9 +65,13 @@ def test_stock_to_evrouter_to_stock(make_pool, start_router):
 
 def test_both_routers_make_the_same_copy_and_leave_the_same_original(make_pool, start_router):
     pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1")
+    gate = pool.script("gate", f"{GATE}; rm go")
 
     def route_one():
-        original = finished(pool, pool.submit(job("run", 2, "+ChirpNote = 1"))[0])
+        [job_id] = pool.submit(job("run", extra=f"executable = {gate}\n+ChirpNote = 1"))
+        wait_for(pool, job_id, JobStatus=2)  # the stock router can miss a short run
+        (pool.home() / "go").touch()
+        original = finished(pool, job_id)
         copy = finished(pool, original["RoutedToJobId"])
         return [{k: v for k, v in ad.items() if v is not None} for ad in (original, copy)]
 

@@ -5,7 +5,7 @@ import pytest
 from tests.harness import wait_until
 from tests.support.bombs import BOMBS
 from tests.support.commands import state_folder
-from tests.support.hooks import ECHO_AD, add_hooks, keyword
+from tests.support.hooks import ECHO_AD, GATE, add_hooks, keyword
 from tests.support.routing import (
     IMPERSONATE,
     NO_QUEUE_LOG,
@@ -137,7 +137,10 @@ def test_hook_output_has_only_the_owners_rights(make_pool, start_router):
     )
     pool.configure("EVROUTER_UPDATE_INTERVAL = 0.1")
     router = start_router(pool)
-    [original] = pool.submit(job("run", 1, keyword("K")), user=user)
+    gate = pool.script("gate", GATE)
+    [original] = pool.submit(job("run", extra=f"executable = {gate}\n{keyword('K')}"), user=user)
+    wait_until(lambda: "protected attribute Quota" in router.log)  # of the update hook
+    (pool.home() / "go").touch()
     ad = finished(pool, original)
     copy = finished(pool, ad["RoutedToJobId"])
     assert (ad["Owner"], ad.get("Quota"), ad["Fine"]) == (user, None, 1)
@@ -145,7 +148,6 @@ def test_hook_output_has_only_the_owners_rights(make_pool, start_router):
     assert (copy["RoutedFromJobId"], copy.get("AuthTokenSubject")) == (original, None)
     assert "Quota" not in copy
     assert "hook output refused: it sets Owner" in router.log
-    assert "protected attribute Quota" in router.log
 
 
 def test_mirrored_values_of_a_job_have_only_the_owners_rights(make_pool, start_router):
