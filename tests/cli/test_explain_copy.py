@@ -19,7 +19,10 @@ def needing(expression, more=""):
 
 def why_idle(pool, router, original):
     copy_of(pool, original)
-    return " ".join(report(router, "explain", original, user=pool.users[0])["why_idle"])
+    user = pool.users[0]
+    return " ".join(
+        wait_until(lambda: report(router, "explain", original, user=user).get("why_idle"))
+    )
 
 
 @pytest.mark.main_path

@@ -72,7 +72,7 @@ def test_failures_of_hooks_and_of_the_schedd(make_pool, start_router):
     hooks = {
         "BAD": r"printf 'no \033[2J quota left' >&2; exit 3",
         "NO": "echo 'not on Sundays' >&2; exit 77",
-        "SLOW": "exec sleep 120",
+        "SLOW": "exec sleep 600",
     }
     for keyword, body in hooks.items():
         pool.configure(f"{keyword}_HOOK_TRANSLATE_JOB = {pool.script(keyword, body)}")
@@ -82,10 +82,14 @@ def test_failures_of_hooks_and_of_the_schedd(make_pool, start_router):
 
     answer = explained(router, bad, "cooling_down")
     assert "BAD_HOOK_TRANSLATE_JOB" in answer["summary"] and "quota left" in answer["summary"]
-    assert "translate hook failed" in [event["what"] for event in answer["history"]]
+    # `explain` leaves the history out if the disk is slow.
+    history = wait_until(lambda: report(router, "explain", bad)["history"])
+    assert "translate hook failed" in [event["what"] for event in history]
     assert "\x1b" not in text(router, "explain", bad) + str(answer["summary"])
     assert "not on Sundays" in explained(router, no, "held")["summary"]
-    assert "Under way: the translate hook" in explained(router, slow, "routing")["notes"]
+    wait_until(
+        lambda: "Under way: the translate hook" in explained(router, slow, "routing")["notes"]
+    )
     assert "the site forbids it" in explained(router, refused, "cooling_down")["summary"]
 
     by_keyword = {hook["keyword"]: hook for hook in report(router, "status")["hooks"]}

@@ -24,6 +24,7 @@ def test_a_timeline_outlasts_the_job_and_the_daemon(make_pool, start_router):
     [original] = pool.submit(job("run", extra='+HookKeyword = "SITE"'))
     [watched] = pool.submit(job(extra='+HookKeyword = "TICK"'))
     copy = finished(pool, original)["RoutedToJobId"]
+    wait_until(lambda: any(e["count"] > 1 for e in report(router, "history", watched)["events"]))
     router.stop()
     router.start()
 
@@ -67,6 +68,7 @@ def test_a_damaged_file_does_not_stop_routing(make_pool, start_router):
     (state_folder(pool) / "history.sqlite").write_bytes(b"rubbish" * 1000)
     router = start_router(pool)
     [original] = pool.submit(job())
-    copy_of(pool, original)
+    copy = copy_of(pool, original)
+    wait_until(lambda: f"job={original} copy={copy} route=wait routed" in router.log)
     assert happenings(router, original) == ["routed"]
     wait_until(lambda: "history.sqlite is damaged" in router.log)

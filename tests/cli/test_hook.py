@@ -65,7 +65,7 @@ def test_each_hook_with_a_copy_without_one_and_from_a_file(make_pool, start_rout
 
 @pytest.mark.two_accounts
 def test_a_user_tries_a_new_program_on_their_own_jobs_only(make_pool):
-    pool = make_pool(ROUTES + "EVROUTER_HOOK_TIMEOUT = 1")
+    pool = make_pool(ROUTES)
     ann, bob = pool.users[:2]
     router, [anns] = Router(pool), pool.submit(job(), ann)
     program = ("--program", str(pool.script("new", f"{ECHO_AD}; echo Uid = $(id -u)")))
@@ -78,7 +78,8 @@ def test_a_user_tries_a_new_program_on_their_own_jobs_only(make_pool):
     assert "--program" in tried(router, "translate", anns)["error"]
     assert tried(router, "translate", "99.0")["exit"] == 4
     slow = ("--program", str(pool.script("slow", "sleep 60")))
-    report = tried(router, "finalize", anns, *slow)
+    impatient = Router(pool, env={"_CONDOR_EVROUTER_HOOK_TIMEOUT": "1"})
+    report = tried(impatient, "finalize", anns, *slow)
     assert "timed out" in report["failure"] and "held, with its result" in report["next"]
     [unwanted] = pool.submit(job("nothing"), ann)
     assert "--route" in tried(router, "translate", unwanted, *program)["error"]

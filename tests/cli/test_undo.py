@@ -124,7 +124,9 @@ def test_history_and_explain_show_the_values_to_those_who_may_see_them(make_pool
     wait_until(lambda: damaged(pool) == 2)
     change = {"attribute": "Sites", "before": '"a,b0"', "after": "undefined"}
     wait_until(lambda: "needs no more routing" in explained(router, anns, "edited")["summary"])
-    assert change in report(router, "explain", anns, user=ann)["edits"][0]["changes"]
+    # `explain` leaves the edits out if the disk is slow.
+    edits = wait_until(lambda: report(router, "explain", anns, user=ann)["edits"])
+    assert change in edits[0]["changes"]
     assert 'Sites: "a,b0" -> undefined' in text(router, "history", anns)
     assert router.cli("undo", "slip", "--yes", user=ann).returncode == 5
 

@@ -81,8 +81,12 @@ def test_intended_waits_raise_no_alert_and_a_job_with_no_route_does(
 
     with scraping(router.address, tmp_path) as prometheus:
         make_old(pool, *pool.submit(job("nowhere")))
-        wait_until(lambda: alerts(prometheus).keys() == {"EvrouterJobsWaiting"})
-        assert [alert["labels"]["reason"] for alert in prometheus.alerts()] == ["no_route"]
+
+        def raised():
+            labels = (alert["labels"] for alert in prometheus.alerts())
+            return [(each["alertname"], each.get("reason")) for each in labels]
+
+        wait_until(lambda: raised() == [("EvrouterJobsWaiting", "no_route")])
 
 
 def test_held_copies_and_a_faulty_configuration_raise_their_alerts(
@@ -154,6 +158,6 @@ def test_the_overview_shows_edits_take_backs_roll_outs_and_reloads(
         assert router.metric("evrouter_edits_passed_on_total") == 1
         for dashboard in DASHBOARDS:
             [mark] = dashboard["annotations"]["list"]
-            [(_, milliseconds)] = prometheus.query(scene.expand(mark["expr"]))
+            [(_, milliseconds)] = prometheus.query(scene.expand(mark["expr"]), time=scene.end)
             assert mark["useValueForTime"]
             assert reloaded <= milliseconds / 1000 <= scene.end

@@ -179,11 +179,14 @@ def test_a_rerouted_job_keeps_off_its_last_machines_for_ten_minutes(site, pool, 
 
 def test_max_retries_moves_on_and_returns_only_when_no_machine_is_left(make_pool, start_router):
     pool = make_pool(POOL, startds=2)  # the schedd keeps its slot, and would use it again
-    Site(pool, start_router).install("avoid-last-machines", edits={"> 600": "> 10"})
+    Site(pool, start_router).install("avoid-last-machines", edits={"> 600": "> MY.Patience"})
     runs = pool.home() / "runs"
     machine = "$(grep '^Machine =' $_CONDOR_MACHINE_AD | cut -d'\"' -f2)"
     script = pool.script("work", f"echo {machine} $(date +%s) >> {runs}; exit 1")
-    job = submit(pool, "node1", f"{example('max_retries')}\nexecutable = {script}")
+    job = submit(pool, "node1", f"{example('max_retries')}\nexecutable = {script}\n+Patience = 600")
+    # Only the wait for the third run is short: the second must move on, however late it starts.
+    wait_until(lambda: runs.exists() and runs.read_text().count("\n") >= 2, 120)
+    pool.run("condor_qedit", copy_of(pool, job), "Patience", "10")
     assert finished(pool, job)["ExitCode"] == 1
     first, second, third = map(str.split, runs.read_text().splitlines())
     assert (first[0], second[0]) == ("node1", "node2")

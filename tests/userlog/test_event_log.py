@@ -54,7 +54,8 @@ def test_an_event_from_before_a_crash_is_found_after_a_rotation(tmp_path, rotati
     assert read(log.path) == [(8, -1), (12, 900), (28, 900)]
 
 
-def test_a_rotation_that_is_under_way_is_waited_for(tmp_path):
+def test_a_rotation_that_is_under_way_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("evrouter.userlog.event_log.LOCK_PATIENCE_SECONDS", 60)
     log = EventLog(tmp_path / "log", tmp_path / "lock")
     rotate = """
 import fcntl, time
