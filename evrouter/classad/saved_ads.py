@@ -41,6 +41,10 @@ def read_ads(file: BinaryIO) -> Iterator[Ad]:
     first = reader.read(_PIECE)
     try:
         if not (start := _BANNER.sub("", first).lstrip()).startswith(("[", "{")):
+            if "\r" in first and "\n" not in first.rstrip():
+                raise ExpressionError(
+                    "its lines end in a carriage return alone; use Unix line ends"
+                )
             yield from _from_long_form(chain([first], iter(partial(reader.read, _PIECE), "")))
             return
         text = _BANNER.sub("", first + reader.read())

@@ -46,7 +46,9 @@ def with_file_last(config: ConfigTable, path: Path) -> ConfigTable:
     with file_holding(encode(text)) as file:
         known, both = (_name_of(file), BUILT_IN), _load(config.local_name, file)
     added = [each for each in both.as_written if not each.origin.startswith(known)]
-    return ConfigTable([*config.as_written, *added], config.local_name, config.sources)
+    with_bare_cr = (*config.sources.with_bare_cr, *both.sources.with_bare_cr)
+    sources = config.sources._replace(with_bare_cr=with_bare_cr)
+    return ConfigTable([*config.as_written, *added], config.local_name, sources)
 
 
 def as_one_file(config: ConfigTable) -> str:
@@ -103,8 +105,9 @@ def _load(local_name: str | None, root: BinaryIO | None) -> ConfigTable:
     commands = [name for name in read if name.endswith("|")]
     doubts = [f"{name.rstrip('| ')} printed nothing" for name in commands if name not in origins]
     doubts += [f"said: {excerpt(complaints)}"] if commands and complaints else []
-    sources = Sources(tuple(name for name in read if name and name not in commands), tuple(doubts))
-    return ConfigTable(settings, local_name, sources)
+    files = tuple(name for name in read if name and name not in commands)
+    with_bare_cr = tuple(name for name in files if any("\r" in line for line in _read_lines(name)))
+    return ConfigTable(settings, local_name, Sources(files, tuple(doubts), with_bare_cr))
 
 
 def _find_tool() -> str:
@@ -181,7 +184,7 @@ def parse_listing(listing: str) -> list[Setting]:
 def _read_lines(path: str) -> list[str]:
     """Nothing for a source that is not a plain file, such as the output of a command."""
     try:
-        text = Path(path).read_text("utf-8", "surrogateescape") if Path(path).is_file() else ""
+        text = decode(Path(path).read_bytes()) if Path(path).is_file() else ""
     except OSError:
         return []
     return [line.strip() for line in text.split("\n")]

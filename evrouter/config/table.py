@@ -10,6 +10,8 @@ from evrouter.errors import ConfigError, MacroError
 
 SUBSYSTEM = "JOB_ROUTER"
 BUILT_IN = "HTCondor's defaults"
+ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
+ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
 
 
 class Setting(NamedTuple):
@@ -26,6 +28,8 @@ class Sources(NamedTuple):
     files: tuple[str, ...] = ()
     # HTCondor ignores how an included command ends. These are the signs that one has failed.
     doubts: tuple[str, ...] = ()
+    # The files with a line that ends in a carriage return alone, where HTCondor sees no end.
+    with_bare_cr: tuple[str, ...] = ()
 
 
 class ConfigTable:

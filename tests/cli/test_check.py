@@ -31,6 +31,17 @@ def test_a_sound_configuration_needs_no_schedd(unstarted):
     assert not (unstarted.dir / "evrouter").exists()
 
 
+@pytest.mark.parametrize("first_line", ["# More routes", "MORE = routes"])
+def test_lines_that_end_in_a_carriage_return_alone_are_named(unstarted, first_line):
+    file = unstarted.dir / "more.conf"
+    file.write_bytes(f"{first_line}\r\nJOB_ROUTER_MAX_JOBS = 5\r\n".encode())
+    unstarted.configure(f"include : {file}")
+    assert findings(unstarted, 0) == []
+    file.write_bytes(file.read_bytes().replace(b"\n", b""))
+    [finding] = findings(unstarted, 1)
+    assert finding["where"] == str(file) and "carriage return" in finding["message"]
+
+
 @pytest.mark.parametrize(
     ("setting", "severity", "words"),
     [

@@ -2,7 +2,9 @@
 
 import io
 
-from evrouter.classad.parsing import canonical
+import pytest
+
+from evrouter.classad.parsing import ExpressionError, canonical
 from evrouter.classad.saved_ads import read_ads
 from tests.harness import Router
 from tests.support.commands import report
@@ -33,6 +35,9 @@ def test_every_form_gives_the_same_jobs(make_pool):
     assert len(expected) == 2
     for text in saved:
         assert values(text) == expected
+    for text in (saved[0], banner + saved[0]):
+        with pytest.raises(ExpressionError, match="carriage return alone"):
+            values(text.replace("\n", "\r"))
 
     for form in forms:
         (file := pool.dir / "job.ad").write_text(banner + pool.run("condor_q", first, form).stdout)

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from evrouter.classad.parsing import excerpt
-from evrouter.config.findings import Finding, advice
+from evrouter.config.findings import Finding, advice, error
 from evrouter.config.table import ConfigTable
 from evrouter.routes.lint.scope import STRING
 
@@ -20,6 +20,9 @@ _ASSIGNED = re.compile(r"\s*[\w.]+\s*\+?=(.*)")
 
 def check_stray_text(config: ConfigTable, transforms: list[str]) -> Iterator[Finding]:
     """`transforms` names the settings that define the routes and transforms in use."""
+    for path in config.sources.with_bare_cr:
+        cause = "a line ends in a carriage return alone, so HTCondor joins it to the next"
+        yield error(None, path, f"{cause}; save the file with Unix line ends")
     for name in _read_settings(config, transforms):
         for line, where in config.lines(name):
             if character := next(filter(_is_invisible, line), None):
