@@ -85,11 +85,14 @@ async def _judge(
     return HookResult(replace(end, fault=Fault.OUTPUT, detail=f"printed {mistake}"), Ad())
 
 
+def is_refusal(hook: HookType, end: ProgramEnd) -> bool:
+    """The hook has worked, and its answer is no."""
+    return hook is HookType.TRANSLATE and end.exit_code == EXIT_REFUSE
+
+
 def is_retried(hook: HookType, end: ProgramEnd) -> bool:
-    if end.fault is None:
+    if end.fault is None or is_refusal(hook, end):
         return False
-    if hook is HookType.TRANSLATE:
-        return end.exit_code != EXIT_REFUSE
     if hook is HookType.FINALIZE:
         # Existing hooks exit with an error on purpose, to have the job routed again.
         return end.exit_code in (None, EXIT_TRY_AGAIN, *_BROKEN)
@@ -98,7 +101,7 @@ def is_retried(hook: HookType, end: ProgramEnd) -> bool:
 
 def after_translate(hook: Hook, given: Ad, result: HookResult) -> Translation | Ending:
     end, printed = result
-    if end.exit_code == EXIT_REFUSE:
+    if is_refusal(hook.type, end):
         return Ending(Outcome.REFUSED, end.last_error_line or f"{hook.setting} refused it")
     if end.fault:
         return Ending(Outcome.TRANSLATE_FAILED, f"{hook.setting} {end}")

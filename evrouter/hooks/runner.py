@@ -16,7 +16,7 @@ from evrouter.classad.ad import Ad, decode
 from evrouter.concurrency import retried
 from evrouter.config.hooks import Hook, HookType
 from evrouter.hooks.persistent import PersistentHooks
-from evrouter.hooks.protocol import HookResult, is_retried, read_output
+from evrouter.hooks.protocol import HookResult, is_refusal, is_retried, read_output
 from evrouter.hooks.slots import Slots
 from evrouter.telemetry.metrics import Metrics
 from evrouter.workers.accounts import Account
@@ -73,7 +73,7 @@ class HookRunner:
             end = await self._execute(call, number, stdin)
             metrics.hook_duration.labels(*labels).observe(time.monotonic() - started)
         result = await read_output(hook.type, end, call.parse)
-        if result.end.fault:
+        if result.end.fault and not is_refusal(hook.type, result.end):
             metrics.hook_failures.labels(*labels, result.end.fault.value).inc()
         await call.report(number, stdin, result.end)
         return result

@@ -80,11 +80,13 @@ def test_exit_77_holds_the_job_with_the_reason(make_pool, start_router):
     add_hooks(
         pool, "K", translate=f"{NOTE_CALL}; echo first >&2; echo 'no \"quota\"\\' >&2; exit 77"
     )
-    start_router(pool)
+    router = start_router(pool)
     [original] = pool.submit(job())
     assert wait_for(pool, original, JobStatus=5, Managed="Schedd")["HoldReason"] == 'no "quota"\\'
     assert len(lines(pool, "calls")) == 1
     assert events(pool.home() / "job.log", original) == [0, 12]
+    wait_until(lambda: router.metric("evrouter_jobs_finished_total", outcome="refused") == 1)
+    assert router.metric("evrouter_hook_failures_total") == 0
 
 
 def test_finalize_that_exits_1_runs_the_job_again(make_pool, start_router):
