@@ -92,8 +92,11 @@ class Reloader:
         return len(self._current.table.routes)
 
     async def _reload(self) -> None:
+        before = await in_own_thread(partial(digests, self._files))
         files = await in_own_thread(partial(load_config, self._files.local_name))
-        on_disk = await in_own_thread(partial(digests, files))
+        after = await in_own_thread(partial(digests, files))
+        # A file that was saved while HTCondor read it must not count as loaded.
+        on_disk = {path: before.get(path, digest) for path, digest in after.items()}
         async with self._changing:
             await self._use_files(files, on_disk)
         log.info("reloaded, with %d routes", self._route_count)
