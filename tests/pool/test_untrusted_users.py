@@ -210,11 +210,15 @@ def test_claim_ids_reach_no_hook_and_no_log(make_pool, start_router):
     )
     add_hooks(pool, "K", update="cat >> seen", finalize="cat >> seen", cleanup="cat >> seen")
     router = start_router(pool, "--verbose")
-    finished(pool, pool.submit(job("pool", 2))[0], 90)
+    seen = pool.home() / "seen"
+    gate = pool.script("gate", f"cd {pool.home()}; {GATE}")
+    [original] = pool.submit(job("pool", extra=f"executable = {gate}"))
+    wait_until(lambda: seen.exists() and "JobStatus = 2" in seen.read_text().splitlines(), 90)
+    (pool.home() / "go").touch()
+    finished(pool, original, 90)
     queue_log = (pool.dir / "spool/job_queue.log").read_text()
     secret = queue_log.split(' ClaimId "')[1].split('"\n')[0][-20:]
-    assert "JobStatus = 2" in (pool.home() / "seen").read_text()
-    assert secret not in (pool.home() / "seen").read_text() + router.log
+    assert secret not in seen.read_text() + router.log
 
 
 def test_osuser_cannot_make_the_router_act_as_another(make_pool, start_router, condor23):
