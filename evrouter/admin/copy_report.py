@@ -18,14 +18,13 @@ _WHILE_RUNNING = ("condor_tail", "condor_ssh_to_job", "condor_vacate_job")
 
 def about_copy(job: Job, copy: Ad) -> Report:
     original, status = job.pair.original or Ad(), status_of(copy)
-    uses_slots = copy.integer("JobUniverse") in _MATCHED_TO_SLOTS
     edits = passing_on.edits_of(job, original, copy)
     return {
         "runs_on": (copy.string("RemoteHost") or copy.string("GridJobId"))
         if status in ACTIVE
         else None,
         "copy_notes": list(_notes(job, copy)),
-        "commands": [f"{tool} {_address(job, copy)}" for tool in _tools(status, uses_slots)],
+        "commands": [f"{tool} {_address(job, copy)}" for tool in _tools(copy)],
         "edits_not_passed_on": [
             {"attribute": name, "original": value, "copy": copy.get(name), "why": why_not}
             for name, value, why_not in edits
@@ -35,7 +34,11 @@ def about_copy(job: Job, copy: Ad) -> Report:
 
 
 def awaits_a_slot(copy: Ad) -> bool:
-    return status_of(copy) == Status.IDLE and copy.integer("JobUniverse") in _MATCHED_TO_SLOTS
+    return status_of(copy) == Status.IDLE and _uses_slots(copy)
+
+
+def _uses_slots(copy: Ad) -> bool:
+    return copy.integer("JobUniverse") in _MATCHED_TO_SLOTS
 
 
 def why_idle(pool: Report, copy: Ad, waiting_originals: int, most_offered: int) -> list[str]:
@@ -75,10 +78,10 @@ def _notes(job: Job, copy: Ad) -> Iterator[str]:
         yield f"If it stays idle, the job is taken back in {max(due - job.now, 0):.0f} s"
 
 
-def _tools(status: int | None, uses_slots: bool) -> tuple[str, ...]:
-    if status in ACTIVE and uses_slots:
+def _tools(copy: Ad) -> tuple[str, ...]:
+    if status_of(copy) in ACTIVE and _uses_slots(copy):
         return _WHILE_RUNNING
-    return ("condor_q -better-analyze",) if status == Status.IDLE and uses_slots else ("condor_q",)
+    return ("condor_q -better-analyze",) if awaits_a_slot(copy) else ("condor_q",)
 
 
 def _address(job: Job, copy: Ad) -> str:

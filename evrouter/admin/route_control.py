@@ -52,7 +52,10 @@ class RouteControl:
         """Unless it is confirmed, it only tells what it would do."""
         name, not_saved = request.route or "", None
         journal = self._parts.stored.edits.jobs.values()
-        name = self._name(name, any(e.route == name.lower() for edits in journal for e in edits))
+        is_known = self._parts.configuration.table.route(name) is not None or any(
+            edit.route == name.lower() for edits in journal for edit in edits
+        )
+        name = self._name(name, is_known)
         if request.confirmed:
             not_saved = (await self.pause_or_resume(Request("pause", route=name), caller))[
                 "not_saved"

@@ -13,6 +13,7 @@ from evrouter.admin.protocol import Report, Request
 from evrouter.classad.job import JobId
 from evrouter.cli.output import print_json
 from evrouter.config.load import load_config
+from evrouter.config.table import ROUTE_NAMES
 from evrouter.errors import EvrouterError
 
 ad_option = click.option(
@@ -59,7 +60,7 @@ def job_id(_context: click.Context, _parameter: click.Parameter, text: str | Non
 def complete_route(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
     try:
         config = load_config(context.find_root().params.get("local_name"))
-        names = config.get_list("JOB_ROUTER_ROUTE_NAMES")
+        names = config.get_list(ROUTE_NAMES)
     except EvrouterError:
         return []
     return [name for name in names if name.lower().startswith(begun.lower())]

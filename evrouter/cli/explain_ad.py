@@ -12,13 +12,14 @@ from evrouter.classad.parsing import canonical
 from evrouter.classad.saved_ads import read_one_ad
 from evrouter.cli.explain_view import show_explanation
 from evrouter.config.load import activate_bindings, load_config
+from evrouter.config.table import ROUTE_NAMES
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.routes.configuration import Configuration, Context
 from evrouter.routes.explain import Report, explain_plan
 from evrouter.routes.final_ad import Failure
 from evrouter.routes.limits import Limits
 from evrouter.routes.plan import plan
-from evrouter.routes.table import ROUTE_NAMES, RouteTable
+from evrouter.routes.table import RouteTable
 from evrouter.state.stored import with_kept_routes
 from evrouter.workers.evaluation import Guard
 

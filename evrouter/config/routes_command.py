@@ -10,17 +10,16 @@ from typing import NamedTuple
 
 from evrouter.classad.parsing import excerpt
 from evrouter.config.macro_functions import split_list
-from evrouter.config.table import ConfigTable, Setting
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX, ConfigTable, Setting
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 
 SETTING = "EVROUTER_ROUTES_COMMAND"
 MOST_ROUTES = 2000
 
-_NAMES = "JOB_ROUTER_ROUTE_NAMES"
-_ORDER = re.compile(rf"{_NAMES}\s*=(.*)", re.IGNORECASE)
-_SO_FAR = re.compile(rf"\$\({_NAMES}\)", re.IGNORECASE)
-_OPENING = re.compile(r"JOB_ROUTER_ROUTE_(\w+)\s+@=\s*(\w*)", re.IGNORECASE | re.ASCII)
+_ORDER = re.compile(rf"{ROUTE_NAMES}\s*=(.*)", re.IGNORECASE)
+_SO_FAR = re.compile(rf"\$\({ROUTE_NAMES}\)", re.IGNORECASE)
+_OPENING = re.compile(rf"{ROUTE_PREFIX}(\w+)\s+@=\s*(\w*)", re.IGNORECASE | re.ASCII)
 
 
 class RoutesCommand(NamedTuple):
@@ -59,9 +58,11 @@ def with_generated_routes(config: ConfigTable, output: str | None) -> ConfigTabl
             raise ConfigError(f"{route.origin}: {config.origin(route.name)} sets {route.name} too")
     if unknown := [name for name in order or () if name.lower() not in routes]:
         raise ConfigError(f"the output lists the route {excerpt(unknown[0])}, but lacks it")
-    names = [route.name.removeprefix("JOB_ROUTER_ROUTE_") for route in routes.values()]
-    listed = " ".join([config.raw(_NAMES) or "", *(names if order is None else order)])
-    return config.with_settings([*routes.values(), Setting(_NAMES, listed, config.origin(_NAMES))])
+    names = [route.name.removeprefix(ROUTE_PREFIX) for route in routes.values()]
+    listed = " ".join([config.raw(ROUTE_NAMES) or "", *(names if order is None else order)])
+    return config.with_settings(
+        [*routes.values(), Setting(ROUTE_NAMES, listed, config.origin(ROUTE_NAMES))]
+    )
 
 
 def _parse(output: str) -> tuple[dict[str, Setting], list[str] | None]:
@@ -82,15 +83,13 @@ def _parse(output: str) -> tuple[dict[str, Setting], list[str] | None]:
             else:
                 raise ConfigError(f"{where}: there is no @{opening[2]} to end the route")
             raw, origins = "\n".join(text for text, _ in body), tuple(at for _, at in body)
-            routes[opening[1].lower()] = Setting(
-                f"JOB_ROUTER_ROUTE_{opening[1]}", raw, where, origins
-            )
+            routes[opening[1].lower()] = Setting(f"{ROUTE_PREFIX}{opening[1]}", raw, where, origins)
         elif line.startswith("["):
             raise ConfigError(f"{where}: bracketed routes are not read; see `evrouter convert`")
         else:
             raise ConfigError(f"{where} is not part of a route: {excerpt(line)}")
     if not routes and order is None:
-        raise ConfigError(f"it printed no route. To mean that, it must print `{_NAMES} =`")
+        raise ConfigError(f"it printed no route. To mean that, it must print `{ROUTE_NAMES} =`")
     if len(routes) > MOST_ROUTES:
         raise ConfigError(f"it printed more than {MOST_ROUTES} routes")
     return routes, order

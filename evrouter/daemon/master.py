@@ -5,7 +5,6 @@ and evrouter sends none.
 """
 
 import contextlib
-import ctypes
 import logging
 import os
 import re
@@ -17,10 +16,10 @@ from evrouter.config.table import ConfigTable
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 from evrouter.files import close_descriptors, open_for_condor
+from evrouter.workers.spawner_loop import signal_at_parents_death
 
 log = logging.getLogger(__name__)
 
-_PR_SET_PDEATHSIG = 1
 # The master's security session, and what systemd has told the master.
 _THE_MASTERS = (
     "CONDOR_INHERIT",
@@ -44,7 +43,7 @@ def drop_inheritance() -> None:
         os.environ.pop(name, None)
     close_descriptors()
     # Otherwise the next master's router would find the lock taken for ever.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    signal_at_parents_death(signal.SIGTERM)
 
 
 class DaemonLog:

@@ -10,13 +10,12 @@ from evrouter.config.findings import Finding, advice, error, note
 from evrouter.config.load import output_of
 from evrouter.config.schedds import ScheddSettings
 from evrouter.config.settings import Settings
-from evrouter.config.table import ConfigTable
+from evrouter.config.table import ROUTE_NAMES, ConfigTable
 from evrouter.config.unused import unused_settings
 from evrouter.daemon.lock import is_locked
 from evrouter.errors import ConfigError, EvrouterError
 from evrouter.routes.configuration import Configuration
 from evrouter.routes.lint.whole_table import lint
-from evrouter.routes.table import ROUTE_NAMES
 from evrouter.schedd.link import require_findable
 from evrouter.schedd.worker import probes, qmgmt
 from evrouter.state.stored import Stored

@@ -13,6 +13,7 @@ from evrouter.classad.ad import Ad, encode
 from evrouter.classad.edit import Edit, ValueChange, Verdict
 from evrouter.classad.job import JobId, Status, status_of
 from evrouter.concurrency import paced
+from evrouter.config.table import ROUTE_PREFIX
 from evrouter.engine.parts import Parts
 from evrouter.lifecycle import leaving
 from evrouter.lifecycle.pair import Job, Pair
@@ -40,7 +41,7 @@ class InPlaceEdits:
         assert isinstance(job.state, Editing)
         if job.state.since < self._undone_at.get(key, 0):
             return Ending(Outcome.NOT_CLAIMED, "its route is being undone")
-        version = zlib.crc32(encode(job.context.table.config.raw(f"JOB_ROUTER_ROUTE_{key}") or ""))
+        version = zlib.crc32(encode(job.context.table.config.raw(f"{ROUTE_PREFIX}{key}") or ""))
         before = {name: ad.get(name) for name in edit.values}
         past = PastEdit(
             self._journal.next_number(), route.name, version, time.time(), before, edit.values

@@ -7,11 +7,12 @@ from evrouter.classad import syntax
 from evrouter.classad.ad import printable
 from evrouter.classad.job import JobId
 from evrouter.config.findings import Finding, advice
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX
 from evrouter.routes.explain import Report
 from evrouter.routes.forecast import Forecast
 from evrouter.routes.language.statements import Assign, Command, flatten
 from evrouter.routes.route import Route
-from evrouter.routes.table import ROUTE_NAMES, RouteTable
+from evrouter.routes.table import RouteTable
 
 _COLUMNS = ("match", "go", "wait")
 _WORDS = {
@@ -55,11 +56,10 @@ def report(
 def never_tried(table: RouteTable, file: str | None) -> Iterator[Finding]:
     """Without these, a plan would look harmless because it has not tried the routes."""
     listed = {
-        f"JOB_ROUTER_ROUTE_{name}".upper()
-        for name in ("NAMES", *table.config.get_list(ROUTE_NAMES))
+        f"{ROUTE_PREFIX}{name}".upper() for name in ("NAMES", *table.config.get_list(ROUTE_NAMES))
     }
     for name, _, origin, _ in table.config.settings() if file else ():
-        is_route = name.upper().startswith("JOB_ROUTER_ROUTE_")
+        is_route = name.upper().startswith(ROUTE_PREFIX)
         if is_route and origin.startswith(f"{file}, ") and name.upper() not in listed:
             yield advice(None, origin, f"{name} is not in {ROUTE_NAMES}")
     if not table.routes:

@@ -10,7 +10,7 @@ from evrouter.classad.parsing import ExpressionError
 from evrouter.classad.reach import reach_of
 from evrouter.classad.syntax import Mentions, mentions
 from evrouter.config.macros import Expander
-from evrouter.config.table import ConfigTable
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX, ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.language import conditions
 from evrouter.routes.language.parser import OLD_SYNTAX, parse_transform
@@ -23,7 +23,6 @@ from evrouter.routes.language.statements import (
 )
 from evrouter.routes.route import Route, build_route
 
-ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
 PRE_ROUTE_NAMES = "JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES"
 POST_ROUTE_NAMES = "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES"
 SOURCE_CONSTRAINT = "JOB_ROUTER_SOURCE_JOB_CONSTRAINT"
@@ -132,7 +131,7 @@ def load_routes(config: ConfigTable) -> tuple[tuple[Route, ...], tuple[Problem, 
         if config.raw(setting)
     ]
     for name in config.get_list(ROUTE_NAMES):
-        setting = f"JOB_ROUTER_ROUTE_{name}"
+        setting = f"{ROUTE_PREFIX}{name}"
         if setting.upper() == ROUTE_NAMES or not (config.raw(setting) or "").strip():
             message = f"it is listed, but {setting} does not define it"
             problems.append(Problem(name, config.origin(ROUTE_NAMES), message, malformed=False))

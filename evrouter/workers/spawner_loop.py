@@ -69,6 +69,10 @@ _LIKELY_CAUSES = {
 _prctl = ctypes.CDLL(None).prctl
 
 
+def signal_at_parents_death(number: int) -> None:
+    _prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
 class SpawnerLoop:
     def __init__(self, channel: socket.socket, worker_main: Callable[[], None]) -> None:
         self._channel, self._worker_main = channel, worker_main
@@ -143,7 +147,7 @@ class SpawnerLoop:
             os.chdir("/")
             request.account.become()
             # After the change of account, which would clear it.
-            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            signal_at_parents_death(signal.SIGKILL)
             if os.getppid() != parent:
                 os._exit(1)
             if request.argv is not None:

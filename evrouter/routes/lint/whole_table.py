@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evrouter.config.findings import Finding, advice, error
 from evrouter.config.policy import read_policy
 from evrouter.config.routes_command import SETTING as ROUTES_COMMAND
-from evrouter.config.table import ConfigTable
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX, ConfigTable
 from evrouter.config.values import SettingReader
 from evrouter.errors import ConfigError
 from evrouter.routes.language.statements import Transform, TransformError
@@ -23,7 +23,6 @@ from evrouter.routes.lint.variables import check_shared_variables, check_variabl
 from evrouter.routes.table import (
     POST_ROUTE_NAMES,
     PRE_ROUTE_NAMES,
-    ROUTE_NAMES,
     SOURCE_CONSTRAINT,
     Problem,
     load_routes,
@@ -32,8 +31,6 @@ from evrouter.routes.table import (
 )
 
 __all__ = ["Finding", "lint"]
-
-_ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
 
 
 def lint(config: ConfigTable) -> list[Finding]:
@@ -100,7 +97,7 @@ def _findings(config: ConfigTable) -> Iterator[Finding]:
 def _definitions(config: ConfigTable) -> list[str]:
     """The settings that hold the listed routes and transforms."""
     shared = [*config.get_list(PRE_ROUTE_NAMES), *config.get_list(POST_ROUTE_NAMES)]
-    routes = [_ROUTE_PREFIX + name for name in config.get_list(ROUTE_NAMES)]
+    routes = [ROUTE_PREFIX + name for name in config.get_list(ROUTE_NAMES)]
     return routes + [f"JOB_ROUTER_TRANSFORM_{name}" for name in shared]
 
 
@@ -108,9 +105,7 @@ def _likely_route(config: ConfigTable, problem: Problem) -> str:
     if problem.malformed:
         return ""
     listed = {"names", *(name.lower() for name in config.get_list(ROUTE_NAMES))}
-    defined = [
-        n[len(_ROUTE_PREFIX) :] for n in config.names() if n.upper().startswith(_ROUTE_PREFIX)
-    ]
+    defined = [n[len(ROUTE_PREFIX) :] for n in config.names() if n.upper().startswith(ROUTE_PREFIX)]
     unused = [name for name in defined if name.lower() not in listed]
     likely = difflib.get_close_matches(problem.route, unused, 1, 0.7)
     return f"; did you mean {likely[0]}?" if likely else ""

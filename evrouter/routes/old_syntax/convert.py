@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from evrouter.config.table import ConfigTable
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX, ConfigTable
 from evrouter.errors import ConfigError
 from evrouter.routes.language.parser import is_old_syntax
 from evrouter.routes.old_syntax import shared_transforms
@@ -18,7 +18,7 @@ from evrouter.routes.old_syntax.definition import (
 )
 from evrouter.routes.old_syntax.entries import DEFAULTS, Entry, hash_order, read_entries
 from evrouter.routes.old_syntax.kept_macros import KeptMacros
-from evrouter.routes.table import OLD_ROUTE_LISTS, ROUTE_NAMES
+from evrouter.routes.table import OLD_ROUTE_LISTS
 
 _ONE_DEFINITION = re.compile(r"(?:SCHEDD\.)?JOB_(?:ROUTER_ROUTE|(?:ROUTER_)?TRANSFORM)_.+", re.I)
 _OLD_SETTINGS = (*OLD_ROUTE_LISTS, DEFAULTS)
@@ -71,7 +71,7 @@ def convert(config: ConfigTable, fetched: Mapping[str, str]) -> Conversion:
             opening, shared = shared_transforms.pass_over(applied(config, before))
         kept = macros.restored(lambda table: [e.lines for e in _used_entries(table, fetched)])
         for entry, lines in zip(entries, kept, strict=True):
-            setting = f"JOB_ROUTER_ROUTE_{names[entry.name]}"
+            setting = f"{ROUTE_PREFIX}{names[entry.name]}"
             lines = opening + lines if entry.is_bracketed else lines
             before.append(Definition(setting, entry.lines))
             after.append(Definition(setting, lines, _origin(config, entry, names[entry.name])))
@@ -102,7 +102,7 @@ def _used_entries(config: ConfigTable, fetched: Mapping[str, str]) -> list[Entry
 
 def _defined_routes(config: ConfigTable) -> set[str]:
     listed = config.get_list(ROUTE_NAMES)
-    return {name.lower() for name in listed if config.raw(f"JOB_ROUTER_ROUTE_{name}")}
+    return {name.lower() for name in listed if config.raw(f"{ROUTE_PREFIX}{name}")}
 
 
 def _new_names(config: ConfigTable, entries: list[Entry]) -> dict[str, str]:
