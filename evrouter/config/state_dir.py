@@ -6,6 +6,8 @@ from pathlib import Path
 
 from evrouter.config.table import ConfigTable
 
+# In a state folder, a link to the one that is used in its place.
+KEPT_IN = "kept-in"
 _PLACE_THE_DAEMON = (
     "JOB_ROUTER_NAME",
     "JOB_ROUTER_LOCK",
@@ -32,8 +34,9 @@ def state_link(config: ConfigTable) -> Path:
 
 def found_state_dir(config: ConfigTable) -> Path:
     """For a command: the folder that the daemon has used, whatever started it."""
-    link = state_link(config)
-    return link.resolve() if os.path.exists(link) else state_dir(config)
+    own = state_dir(config)
+    links = (state_link(config), own / KEPT_IN)
+    return next((link.resolve() for link in links if os.path.exists(link)), own)
 
 
 def signpost(local_name: str | None) -> str:

@@ -1,6 +1,7 @@
 """All that the daemon keeps in its state folder. Only edits in place depend on it."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher
 from evrouter.config.routes_command import SETTING as ROUTES_COMMAND
 from evrouter.config.routes_command import with_generated_routes
-from evrouter.config.state_dir import found_state_dir
+from evrouter.config.state_dir import KEPT_IN, found_state_dir, state_link
 from evrouter.config.table import ConfigTable
 from evrouter.routes.configuration import Configuration
 from evrouter.routes.pauses import Pause, Pauses
@@ -76,6 +77,18 @@ def _generated_file(folder: StateFolder) -> StateFile[Generated]:
     return StateFile(folder, "generated-routes.json", Generated, 1, 0o644)
 
 
+def _used_so_far(own: StateFolder, config: ConfigTable) -> StateFolder:
+    """The default folder depends on what starts the daemon, and pauses must not."""
+    last = state_link(config)
+    with contextlib.suppress(OSError):
+        is_new = not config.get("EVROUTER_STATE_DIR") and not os.listdir(own.file(""))
+        if is_new and last.lstat().st_uid == os.geteuid() and os.listdir(last):
+            own.file(KEPT_IN).symlink_to(last.resolve())  # a reboot may clear the lock's folder
+    if not os.path.exists(own.file(KEPT_IN)):
+        return own
+    return StateFolder(own.path / KEPT_IN, admin_uids(config), create=False)
+
+
 class Stored:
     def __init__(self, configuration: Configuration, *, read_only: bool) -> None:
         """With `read_only`, nothing is created, locked or written, and there is no history."""
@@ -131,6 +144,8 @@ class Stored:
         if read_only and not os.path.lexists(path):
             return
         folder = StateFolder(path, admin_uids(config), create=not read_only)
+        if not read_only:
+            folder = _used_so_far(folder, config)
         pauses = StateFile(folder, "pauses.json", _Pauses, 1, 0o644)
         copies = StateFile(folder, "copies.json", _Copies, 1, 0o600)
         if content := pauses.load("all routes were paused at the start"):

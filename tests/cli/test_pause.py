@@ -101,3 +101,26 @@ def test_the_settings_of_a_local_name_lead_to_its_router(make_pool, start_router
     )
     assert report(router, "status")["name"] == "second"
     assert pool.run(EVROUTER, "status", check=False).returncode == 3
+
+
+@pytest.mark.parametrize("systemd_first", [True, False])
+def test_a_pause_holds_whatever_starts_the_daemon(make_pool, start_router, systemd_first):
+    pool = make_pool(ROUTES)
+    (of_systemd := pool.dir / "of-systemd").mkdir()
+    first, second = [{"STATE_DIRECTORY": str(of_systemd)}, {}][:: 1 if systemd_first else -1]
+    router = start_router(pool, env=first)
+    text(router, "pause", "wait")
+    [waiting] = pool.submit(job())
+    router.stop()
+
+    router = start_router(pool, env=second)
+    explained(router, waiting, "paused")
+    text(router, "pause", "run")
+    [later] = pool.submit(job("run"))
+    for env in (second, first):
+        router.stop()
+        [link] = pool.dir.rglob("*Lock.state")
+        link.unlink()  # as a reboot does
+        router = start_router(pool, env=env)
+        explained(router, waiting, "paused")
+        explained(router, later, "paused")
