@@ -67,7 +67,7 @@ class Parts:
             self.work.mark(job)
         self.look_at_all()
         tasks.create_task(self.work.run(self.capacity.next_job, look))
-        tasks.create_task(self.queues.follow(self.configuration.settings))
+        tasks.create_task(self.queues.follow(lambda: self.configuration.settings))
         tasks.create_task(every(self._period, partial(self.timers.check, self.evaluations.run)))
         tasks.create_task(self._follow_destination())
 

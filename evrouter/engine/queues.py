@@ -123,14 +123,11 @@ class Queues:
                     break
                 await mirror.link.reconnected()
 
-    async def follow(self, settings: Settings) -> None:
+    async def follow(self, settings: Callable[[], Settings]) -> None:
         await asyncio.gather(
             *(mirror.follow_log() for mirror in self.mirrors),
             *(mirror.link.watch() for mirror in self.mirrors),
-            *(
-                m.safety_net(settings.resync_interval, settings.polling_period)
-                for m in self.mirrors
-            ),
+            *(mirror.safety_net(settings) for mirror in self.mirrors),
             *(feed.run() for feed in self.event_feeds.values()),
         )
 

@@ -15,6 +15,7 @@ from evrouter.classad.ad import Ad
 from evrouter.classad.edit import Answer, Edit, Verdict, flush
 from evrouter.classad.job import JobId
 from evrouter.concurrency import Batcher, shared
+from evrouter.config.settings import Settings
 from evrouter.errors import EvrouterError
 from evrouter.queue.log_feed import LogFeed
 from evrouter.queue.queries import Selection, any_of, fetch, misread_jobs
@@ -140,10 +141,11 @@ class QueueMirror:
             with contextlib.suppress(EvrouterError):
                 await self.catch_up()
 
-    async def safety_net(self, interval: float | None, polling_period: float) -> None:
+    async def safety_net(self, settings: Callable[[], Settings]) -> None:
         """Check the log now and then. Without it, query the queue, and try it ever less often."""
-        waited, retry_after = 0.0, polling_period
+        waited, retry_after = 0.0, settings().polling_period
         while True:
+            interval, polling_period = settings().resync_interval, settings().polling_period
             await asyncio.sleep(pause := interval or polling_period)
             waited += pause
             try:

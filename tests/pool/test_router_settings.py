@@ -175,3 +175,12 @@ def test_a_user_map_takes_effect_at_a_reload_and_not_before(make_pool, start_rou
     router.reload()
     wait_until(lambda: "reloaded" in router.log)
     assert (team_of("a"), team_of("b")) == ("blue", "blue")
+
+
+def test_a_reload_changes_how_often_a_schedd_is_queried(make_pool, start_router):
+    pool = make_pool(ROUTES + "JOB_ROUTER_POLLING_PERIOD = 1")
+    router = start_router(pool)
+    calls = "evrouter_schedd_call_duration_seconds_count"
+    before = router.metric(calls, call="query")
+    reload(pool, router, "EVROUTER_RESYNC_INTERVAL = 1")
+    wait_until(lambda: router.metric(calls, call="query") > before + 5)
