@@ -114,6 +114,9 @@ def _settings(configuration: Configuration) -> Iterator[Finding]:
     if keyword and keyword.lower() not in settings.hooks.by_keyword:
         message = f"JOB_ROUTER_HOOK_KEYWORD is {keyword}, but no {keyword}_HOOK_* names a hook"
         yield advice(None, config.origin("JOB_ROUTER_HOOK_KEYWORD"), message)
+    if settings.destination is settings.source and config.get(name := "EVROUTER_SCHEDD2_EVENT_LOG"):
+        message = f"{name} has no effect: no JOB_ROUTER_SCHEDD2_* setting names a second schedd"
+        yield advice(None, config.origin(name), message)
     for schedd in dict.fromkeys((settings.source, settings.destination)):
         if schedd.event_log is None:
             setting = _event_log_setting(config, schedd, settings)

@@ -53,6 +53,7 @@ def test_lines_that_end_in_a_carriage_return_alone_are_named(unstarted, first_li
         ("ENABLE_USERLOG_LOCKING = perhaps", "error", "must be true or false"),
         ("SYSTEM_PERIODIC_HOLD = 1 +", "advice", "is no expression"),
         ("EVENT_LOG = $(LOG)", "error", "cannot be read"),
+        ("EVROUTER_SCHEDD2_EVENT_LOG = /var/log/other", "advice", "names a second schedd"),
         ("JOB_ROUTER_HOOK_KEYWORD = NONE", "advice", "NONE_HOOK_"),
         ("JOB_ROUTER_ROUTE_wait = Requirements = true", "error", "REQUIREMENTS"),
         ("this is no setting", "error", "cannot read HTCondor's configuration"),
