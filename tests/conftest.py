@@ -1,6 +1,7 @@
 """Fixtures that run real HTCondor pools and real routers."""
 
 import os
+import signal
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -25,6 +26,8 @@ def pytest_configure() -> None:
         if name.upper().startswith("_CONDOR_"):
             del os.environ[name]
     os.environ["CONDOR_CONFIG"] = "ONLY_ENV"
+    # A shell starts a background job with SIGINT ignored, which the commands would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # A busy machine must fail no test, and a run must be repeatable.
     hypothesis.settings.register_profile("tests", deadline=None, derandomize=True)
     hypothesis.settings.load_profile("tests")
