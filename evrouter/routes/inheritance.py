@@ -22,11 +22,14 @@ _NOT_THE_USERS = attr.MIRRORED | {
 # What the schedd, the shadow and routers write into a job as it goes through its states.
 _BOOKKEEPING = re.compile(
     r"""
-    last(?:hold|job|match|public|rej|release|rem|route|vacate)
-    | num[a-z]*(?:completions|holds|starts|vacates)
-    | (?:hold|release|remove|vacate)reason | holdcopied
-    | enteredcurrentstatus | jobstatus | leavejobinqueue | (?:current|origmax)hosts
-    | stageout | submit_ | scheddbday | toe$ | hookkeyword$ | .*_raw$
+    (?:last)?(?:hold|release|remove|vacate)reason(?:code|subcode)? | holdcopiedfromtargetjob
+    | last(?:jobleaserenewal(?:failed)? | (?:match|vacate)time | (?:match|route)name[0-9]*
+        | publicclaimids? | rejmatch(?:negotiator|reason|time) | remote(?:host|pool|statusupdate))
+    | num(?:holds|vacates)(?:byreason)?(?:preexecution)? | num(?:input|output)transferstarts
+    | numjob(?:completions|startsdelayed)
+    | (?:last)?jobstatus(?:onrelease)? | enteredcurrentstatus | leavejobinqueue
+    | submit_(?:cmd|in|out|err|iwd|userlog|x509userproxy|transfer(?:input|output(?:remaps)?))
+    | (?:current|origmax)hosts | stageout(?:start|finish) | scheddbday | toe | hookkeyword | .*_raw
     """,
     re.VERBOSE,
 )
@@ -34,7 +37,7 @@ _BOOKKEEPING = re.compile(
 
 def is_editable(key: str) -> bool:
     """Whether a user's edit of this attribute, in lower case, could be meant for the copy."""
-    return key not in _NOT_THE_USERS and attr.user_may_set(key) and not _BOOKKEEPING.match(key)
+    return key not in _NOT_THE_USERS and attr.user_may_set(key) and not _BOOKKEEPING.fullmatch(key)
 
 
 class _Marks(BoundedCache[tuple[str, str], str]):

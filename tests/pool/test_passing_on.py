@@ -46,6 +46,9 @@ def test_edits_reach_the_copy_unless_the_route_has_a_say(make_pool, start_router
     wait_until(lambda: pool.job(copy)["EvrouterInherited"] != marks)
     pool.run("condor_qedit", original, "RequestMemory", "300", user=user)
     wait_for(pool, copy, RequestMemory=300)
+    for name in ("StageOutSite", "Submit_Tag", "LastJobOfBatch"):  # only like HTCondor's own
+        pool.run("condor_qedit", original, name, "5", user=user)
+        wait_for(pool, copy, **{name: 5})
     pool.run("condor_prio", "-p", "7", original, user=user)
     pool.run("condor_qedit", original.partition(".")[0], "Added", '"new"', user=user)
     after = wait_for(pool, copy, JobPrio=7, Added="new")
