@@ -1,5 +1,6 @@
 """HTCondor's configuration as the job router sees it: names, raw values and where they were set."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
@@ -12,6 +13,7 @@ SUBSYSTEM = "JOB_ROUTER"
 BUILT_IN = "HTCondor's defaults"
 ROUTE_PREFIX = "JOB_ROUTER_ROUTE_"
 ROUTE_NAMES = "JOB_ROUTER_ROUTE_NAMES"
+_MACRO = re.compile(r"\$(?!ENV)\w*\(\s*([\w.]+)|\bdefined\s+([\w.]+)")
 
 
 class Setting(NamedTuple):
@@ -99,9 +101,22 @@ class ConfigTable:
     def names(self) -> Iterable[str]:
         return [setting.name for setting in self._listed.values()]
 
+    def with_their_macros(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that are set, and all the settings that their values refer to."""
+        wanted, found = list(names), dict[str, str]()
+        for name in wanted:  # it grows
+            if name.lower() not in found and (raw := self.raw(name)):
+                found[name.lower()] = name
+                wanted += [macro or tested for macro, tested in _MACRO.findall(raw)]
+        return list(found.values())
+
     def is_default(self, name: str) -> bool:
         """Whether the site has left this name alone."""
         return self.origin(name) == BUILT_IN
+
+    def is_from_command(self, name: str) -> bool:
+        """Whether an `include command` has printed its value."""
+        return self.origin(name).partition(", line ")[0].endswith("|")
 
     def origin(self, name: str) -> str:
         setting = self._settings.get(name.lower())

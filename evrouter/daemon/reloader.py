@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from evrouter.concurrency import Batcher, in_own_thread
@@ -103,17 +104,24 @@ class Reloader:
 
     async def _use_files(self, files: ConfigTable, on_disk: Digests) -> None:
         new = Configuration(with_generated_routes(files, self.generated))
-        lost = [r.name for r in self._current.table.routes if not new.table.route(r.name)]
-        doubts = [
-            doubt for doubt in files.sources.doubts if doubt not in self._files.sources.doubts
-        ]
-        if lost and doubts:
-            raise ConfigError(
-                f"route {lost[0]} would be lost, and the included command {doubts[0]}"
-            )
+        doubts = [each for each in files.sources.doubts if each not in self._files.sources.doubts]
+        if doubts and (lost := next(self._lost_in(new), None)):
+            raise ConfigError(f"{lost} would be lost, and the included command {doubts[0]}")
         await self._switch_to(new)
         self._files, self._digests, self.refusal = files, on_disk, None
+        if new.settings.routes_command is None:
+            self.generated = None  # or they would come back with the next program
         await self._applied()
+
+    def _lost_in(self, new: Configuration) -> Iterator[str]:
+        """Routes, and the values that the router has from an included command."""
+        old, config = self._current.table, new.table.config
+        yield from (f"route {each.name}" for each in old.routes if not new.table.route(each.name))
+        ours = (name for name in old.config.names() if re.search("(?i)ROUTER|_HOOK_", name))
+        for name in old.config.with_their_macros(ours):
+            is_gone = old.config.is_from_command(name) and not config.is_from_command(name)
+            if is_gone and old.config.raw(name) != config.raw(name):
+                yield f"the value of {name}"
 
     async def _switch_to(self, new: Configuration) -> None:
         # In a worker, as thousands of routes take seconds to check.

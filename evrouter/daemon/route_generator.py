@@ -64,8 +64,14 @@ class RouteGenerator:
     async def _run_if_due(self) -> None:
         command, before = self._configuration.settings.routes_command, self._ran
         self._ran = command
-        if command is None or (command == before and time.monotonic() < self._due):
+        if command is None:
+            self._failure = None
+            await self._stored.forget_generated()
             return
+        if command == before and time.monotonic() < self._due:
+            return
+        if before is None and self._reloader.generated is None:
+            self._last_success = time.time()  # there are no routes to be stale yet
         try:
             output = await self._output_of(command)
             await self._reloader.use_generated(output)

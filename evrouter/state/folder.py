@@ -139,6 +139,12 @@ class StateFile(Generic[Content]):
         # A thread cannot be cancelled, and two must not write at once.
         return self.problem if self._is_newer else await asyncio.shield(self._write(content))
 
+    async def delete(self) -> None:
+        async with self._saving:
+            with contextlib.suppress(OSError):
+                if not self._is_newer:
+                    await asyncio.to_thread(self._folder.file(self._name).unlink)
+
     async def _write(self, content: Content) -> str | None:
         async with self._saving:
             data = msgspec.json.encode(content) + b"\n"

@@ -127,6 +127,10 @@ class Stored:
         if self._files:
             await self._files.generated.save(Generated(1, when, output))
 
+    async def forget_generated(self) -> None:
+        if self._files:
+            await self._files.generated.delete()
+
     async def keep_links(self, links: Callable[[], list[Link]], outdated: asyncio.Event) -> None:
         """Call once all pairs are adopted. Until then, the file knows more than the router."""
         while True:

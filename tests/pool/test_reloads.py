@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import wait_until
 from tests.harness.accounts import daemon_account
-from tests.support.commands import explained, report, text
+from tests.support.commands import explained, report, state_folder, text
 from tests.support.routing import ROUTES, copy_of, job, route
 
 SLIP = route("slip", "EditJobInPlace = true\n  SET Sites strcat(Sites")
@@ -128,3 +128,32 @@ def test_the_last_good_generated_routes_stay(make_pool, start_router, program, w
     assert router.metric("evrouter_generated_routes_age_seconds") > 2
     pool.script("routes", PRINTS_A_ROUTE)
     wait_until(lambda: router.metric("evrouter_generated_routes_stale") == 0)
+
+
+@pytest.mark.parametrize("how", ["reload", "restart"])
+def test_the_routes_of_a_program_that_was_unset_do_not_come_back(make_pool, start_router, how):
+    pool = make_pool(ROUTES + GENERATOR)
+    pool.script("routes", PRINTS_A_ROUTE)
+    router = start_router(pool)
+    pool.configure("EVROUTER_ROUTES_COMMAND =")
+    getattr(router, how)()
+    wait_until(lambda: not (state_folder(pool) / "generated-routes.json").exists())
+    pool.script("routes", "exit 3")
+    pool.configure(GENERATOR)
+    getattr(router, how)()
+    wait_until(lambda: "exited with 3" in router.get("/healthz").text)
+    assert route_names(router) == ["wait", "run"]
+
+
+def test_an_included_command_that_fails_costs_a_route_no_value(make_pool, start_router):
+    pool = make_pool(route("wait", 'SET Sites "$(SITES)"'))
+    program = pool.script("sites", "echo SITES = north; echo UNUSED = 1")
+    (pool.dir / "config.d/99-included").write_text(f"include command : {program}\n")
+    router = start_router(pool)
+    pool.script("sites", "echo no network >&2; exit 1")
+    assert "the value of SITES would be lost" in refusal(router)
+    assert pool.job(copy_of(pool, pool.submit(job())[0]))["Sites"] == "north"
+    pool.script("sites", "echo SITES = south; echo a warning >&2")
+    router.reload()
+    wait_until(lambda: "reloaded" in router.log)
+    assert pool.job(copy_of(pool, pool.submit(job())[0]))["Sites"] == "south"

@@ -13,7 +13,6 @@ _READ_DIRECTLY = re.compile(
     r"(?:JOB_ROUTER|EVROUTER|SYSTEM_PERIODIC)_(?!ROUTE_(?!NAMES$)|TRANSFORM_|DEFAULTS|ENTRIES).+",
     re.IGNORECASE,
 )
-_MACRO = re.compile(r"\$(?!ENV)\w*\(\s*([\w.]+)|\bdefined\s+([\w.]+)")
 _COMMENT = re.compile(r"\s#|^#(?:\s|$)")
 _ASSIGNED = re.compile(r"\s*[\w.]+\s*\+?=(.*)")
 
@@ -50,12 +49,7 @@ def _read_settings(config: ConfigTable, transforms: list[str]) -> list[str]:
         *filter(_READ_DIRECTLY.fullmatch, config.names()),
         *(f"CLASSAD_USER_MAPFILE_{name}" for name in maps),
     ]
-    found: dict[str, str] = {}
-    for name in names:  # it grows
-        if name.lower() not in found and (raw := config.raw(name)):
-            found[name.lower()] = name
-            names += [macro or tested for macro, tested in _MACRO.findall(raw)]
-    return [name for name in found.values() if not config.is_default(name)]
+    return [name for name in config.with_their_macros(names) if not config.is_default(name)]
 
 
 def _is_invisible(character: str) -> bool:
