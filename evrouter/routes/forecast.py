@@ -60,10 +60,12 @@ class Forecast:
         self.idle += 1
         self.attributes.update(ad.entries)
         matched, rounds = dict[str, bool](), dict[str, list[list[Change]]]()
+        passed_over: dict[str, Ad] = {}
         # After an edit in place the job is routed again, perhaps by another route.
         while (planned := plan(job, ad, limits, context)).route:
             matched |= planned.match.routes
             route, result = planned.route, planned.result
+            passed_over = dict.fromkeys(_passed_over(planned, limits), ad) | passed_over
             earlier = rounds.setdefault(route.name, [])
             earlier.append(net_changes(planned.changes))
             if len(earlier) == 1:
@@ -79,6 +81,12 @@ class Forecast:
             ad = result.routed
         for name in matched:
             self.routes[name, "match"] += 1
+        for name in sorted(passed_over.keys() - rounds.keys()):
+            # A route that is paused or full must not hide what it will do once it is open.
+            trial, alone = Forecast(), context._replace(table=context.table.with_only(name))
+            trial.add(job, passed_over[name], Limits(), alone)
+            for trouble in trial.troubles:
+                self._note(job, trouble)
 
     def _add_first_round(
         self,
@@ -114,6 +122,12 @@ class Forecast:
     def _note(self, job: JobId, trouble: Trouble) -> None:
         self.troubles[trouble] += 1
         self.samples.setdefault(trouble, job)
+
+
+def _passed_over(planned: Plan, limits: Limits) -> list[str]:
+    names = list(planned.match.routes)
+    taken = names.index(planned.route.name) if planned.route else 0
+    return [name for n, name in enumerate(names) if n < taken or limits.paused.of(name)]
 
 
 def _lost_value(

@@ -7,7 +7,7 @@ from evrouter.classad import syntax
 from evrouter.classad.ad import printable
 from evrouter.classad.job import JobId
 from evrouter.config.findings import Finding, advice
-from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX
+from evrouter.config.table import ROUTE_NAMES, ROUTE_PREFIX, ConfigTable
 from evrouter.routes.explain import Report
 from evrouter.routes.forecast import Forecast
 from evrouter.routes.language.statements import Assign, Command, flatten
@@ -43,6 +43,7 @@ def report(
             *(_warning("configuration", each.route, str(each)) for each in errors),
             *_of_jobs(forecast),
             *(warning for route in table.routes for warning in _of_route(route, forecast)),
+            *(_untried_rules(table, forecast, before[0]) if before else ()),
         ],
         "routes": [
             {"name": name, "now": _counts(table, forecast, name)}
@@ -104,6 +105,19 @@ def _of_route(route: Route, forecast: Forecast) -> Iterator[Report]:
         if name.lower() not in forecast.attributes and (likely := spellings.get(_stem(name))):
             message = f"route {route.name} names {name}, which no job has; did you mean {likely}?"
             yield _warning("unknown_attribute", route.name, message)
+
+
+def _untried_rules(table: RouteTable, forecast: Forecast, old: RouteTable) -> Iterator[Report]:
+    """A route with EditOnce that is in force has left no job to try a change on."""
+
+    def text(config: ConfigTable, route: Route) -> list[str | None]:
+        return list(map(config.raw, config.with_their_macros([ROUTE_PREFIX + route.name])))
+
+    for route in table.routes:
+        is_done = forecast.routes[route.name, "edited"] and not forecast.routes[route.name, "match"]
+        if is_done and text(table.config, route) != text(old.config, route):
+            message = f"route {route.name} has changed, but has edited all its jobs already"
+            yield _warning("untried", route.name, f"{message}; try it on past jobs, with --ads")
 
 
 def _names_in(route: Route) -> list[str]:

@@ -1,7 +1,8 @@
 """Build the routing table from the configuration."""
 
 import functools
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 
 from evrouter.classad import attributes as attr
 from evrouter.classad.ad import Ad
@@ -53,9 +54,14 @@ class RouteTable:
     problems: tuple[Problem, ...]
     pre_route: tuple[Transform, ...]
     post_route: tuple[Transform, ...]
+    # Each reload gives a new one.
+    serial: int = field(default_factory=itertools.count(1).__next__, compare=False)
 
     def route(self, name: str) -> Route | None:
         return self._by_name.get(name.lower())
+
+    def with_only(self, route: str) -> "RouteTable":
+        return self._each_alone[route]
 
     def names_read_to_choose(self, route: Route, ad: Ad) -> list[str]:
         """What has a say in whether a job gets this route, and not an earlier one."""
@@ -75,6 +81,10 @@ class RouteTable:
             own = (r.should_be_sandboxed, r.use_shared_proxy, r.shared_proxy, r.send_idtokens)
             found[r.name] = joined(so_far, r.edit_in_place, *own)
         return found
+
+    @functools.cached_property
+    def _each_alone(self) -> dict[str, "RouteTable"]:
+        return {route.name: replace(self, routes=(route,)) for route in self.routes}
 
     @functools.cached_property
     def _by_name(self) -> dict[str, Route]:

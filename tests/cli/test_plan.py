@@ -116,3 +116,21 @@ def test_a_route_that_has_edited_all_its_jobs_is_no_warning(make_pool, start_rou
     router = start_router(pool)
     wait_for(pool, pool.submit(job("edit"))[0], Tag=1)
     assert counts(report(router, "plan", "--strict")) == {"edit": (0, 0, 0)}
+    [warning] = planned(pool, in_place("EditOnce = true\n  SET Tag 2"))["warnings"]
+    assert (warning["kind"], warning["route"]) == ("untried", "edit")
+
+
+@pytest.mark.parametrize("closed", ["paused", "full"])
+def test_a_closed_route_gets_its_warnings_though_its_jobs_go_elsewhere(
+    make_pool, start_router, closed
+):
+    slip = "EVALSET DESIRED_SITES Nothing\n  " + "MaxJobs = 0" * (closed == "full")
+    pool = make_pool()
+    if closed == "paused":
+        text(start_router(pool), "pause", "edit")
+    pool.submit(job("edit", extra=SITES), count=3)
+    answer = planned(pool, in_place(slip) + route("other", requirements="true"))
+    assert counts(answer) == {"edit": (3, 0, 0), "other": (3, 3, 0)}
+    assert ("undefined", "edit", 3) in [
+        (w["kind"], w["route"], w["jobs"]) for w in answer["warnings"]
+    ]
