@@ -1,5 +1,7 @@
 """The answers to `evrouter pause`, `resume` and `undo`."""
 
+import asyncio
+import contextlib
 import difflib
 import logging
 import time
@@ -17,6 +19,7 @@ from evrouter.routes.pauses import Pause
 log = logging.getLogger(__name__)
 
 _COMMONEST = 20
+_WAIT_FOR_EDITS = 2
 
 
 class RouteControl:
@@ -30,11 +33,16 @@ class RouteControl:
         pause = Pause(caller.name, int(time.time()), request.first, request.percent)
         if is_pause or not pause.is_whole:
             changed, state = self._paused.pause(name, pause), str(pause)
+            self._parts.capacity.recall(name)
         else:
             changed, state = self._paused.resume(name), f"resumed by {caller.name}"
         if changed:
             log.info("%s %s", f"route {one_line(name)} was" if name else "all routes were", state)
             self._parts.look_at_all()  # so that waiting jobs get their new reason
+        not_saved = await self._parts.stored.save_pauses(None)
+        if is_pause:
+            with contextlib.suppress(TimeoutError):  # the pause holds, even if the schedd hangs
+                await asyncio.wait_for(self._in_place.written(name), _WAIT_FOR_EDITS)
         is_loaded = name is None or self._parts.configuration.table.route(name) is not None
         return {
             "route": name,
@@ -45,7 +53,7 @@ class RouteControl:
             "loaded": is_loaded,
             "similar": None if is_loaded else self._similar(name or ""),
             "paused_by_name": sorted(self._paused.by_name),
-            "not_saved": await self._parts.stored.save_pauses(None),
+            "not_saved": not_saved,
         }
 
     async def undo(self, request: Request, caller: Caller) -> AsyncIterator[Report]:

@@ -70,7 +70,7 @@ def list_jobs(snapshots: Snapshots, request: Request, caller: Caller) -> Iterato
 
 
 def _routed(snapshots: Snapshots, stuck: set[JobId]) -> Iterator[Report]:
-    for job, (route, state, owner), copy in snapshots.routed():
+    for job, (route, state, owner, _), copy in snapshots.routed():
         row = {"job": str(job), "owner": owner, "copy": copy and str(copy)}
         yield row | {"route": one_line(route), "state": state.value, "stuck": job in stuck}
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import sys
+import time
 from collections import Counter, OrderedDict, defaultdict
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from evrouter.concurrency import FairQueue
 from evrouter.engine.timers import Timers
 from evrouter.engine.work_queue import WorkQueue
 from evrouter.lifecycle.pair import COUNTS_AS_IDLE, Pair, PairStatus
-from evrouter.lifecycle.states import ROUTE_FAILURES, SUCCESSES, Outcome
+from evrouter.lifecycle.states import ROUTE_FAILURES, SUCCESSES, Outcome, Routing
 from evrouter.routes.configuration import Configuration, Context
 from evrouter.routes.limits import WAITING, Limits, Reason
 from evrouter.routes.pauses import Pause
@@ -33,6 +34,7 @@ class Routed(NamedTuple):
     route: str
     status: PairStatus
     owner: str
+    is_limited: bool = True
 
 
 class Waiting(NamedTuple):
@@ -67,6 +69,7 @@ class Capacity:
         self._idle_edited: dict[JobId, tuple[str, ...]] = {}  # with the routes that count each
         self._paying_off: set[str] = set()  # routes with a timer for MaxJobsPerMinute
         self._charged: dict[JobId, Pause] = {}  # jobs under way that count as a route's first
+        self._recalled_at: dict[str | None, float] = {}  # by lower-case route name; None is all
 
     def choose(self, pair: Pair, found: Match, context: Context) -> Route | None:
         """A route with room. The caller must `count` the job on it before the next choice."""
@@ -100,12 +103,20 @@ class Capacity:
                 self.limits.usage(route).started += 1
             self.release(pair.id)
             self._stop_waiting(pair.id)
-            self.routed[pair.id] = Routed(route, status, sys.intern(owner_of(pair.either)))
-            self._add(route, status, +1)
+            owner = sys.intern(owner_of(pair.either))
+            self.routed[pair.id] = Routed(route, status, owner, old is None or old.is_limited)
+            self._add(self.routed[pair.id], +1)
+
+    def exempt(self, job: JobId) -> None:
+        """From now on the pair counts against no limit."""
+        if old := self.routed.get(job):
+            self.release(job)
+            self.routed[job] = old._replace(is_limited=False)
+            self._add(self.routed[job], +1)
 
     def release(self, job: JobId) -> None:
         if old := self.routed.pop(job, None):
-            self._add(old.route, old.status, -1)
+            self._add(old, -1)
             if self._configuration.settings.max_jobs is not None:
                 self.reconsider()
             else:
@@ -135,6 +146,14 @@ class Capacity:
             self._reconsider(route)
         if pause and pause.first == 0 and not self._charged:
             self._work.sweep()  # so that waiting jobs get their new reason
+
+    def recall(self, route: str | None) -> None:
+        """A route, or each, is to write no more of the jobs that it has been given so far."""
+        self._recalled_at[route and route.lower()] = time.monotonic()
+
+    def is_recalled(self, state: Routing) -> bool:
+        keys = (None, state.route.lower())
+        return any(state.since <= self._recalled_at.get(key, 0) for key in keys)
 
     def ended(self, route: str, outcome: Outcome) -> None:
         if self._configuration.table.route(route):
@@ -203,9 +222,10 @@ class Capacity:
             self._may_have_room[route.lower()] = None
             self._work.wake()
 
-    def _add(self, route: str, status: PairStatus, change: int) -> None:
-        self.counts[route.lower(), status] += change
-        self.limits.count(route, change, idle=status in COUNTS_AS_IDLE)
+    def _add(self, routed: Routed, change: int) -> None:
+        self.counts[routed.route.lower(), routed.status] += change
+        if routed.is_limited:
+            self.limits.count(routed.route, change, idle=routed.status in COUNTS_AS_IDLE)
 
     def _stop_waiting(self, job: JobId) -> Waiting | None:
         if old := self.waiting.pop(job, None):

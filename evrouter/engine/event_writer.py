@@ -69,7 +69,12 @@ class EventWriter:
         hopeful = worker_failed or has_worked or any(error.may_pass for error in errors)
         if hopeful and retry.attempt_number == _FEW_ATTEMPTS:
             self._parts.reporter.warn(job, "waiting for its log", errors[0].message)
+        if hopeful and retry.attempt_number >= _FEW_ATTEMPTS and not self._may_run(job.pair.id):
+            self._parts.capacity.exempt(job.pair.id)  # one user's full disk must not fill a route
         return not hopeful or (retry.seconds_since_start or 0) >= job.settings.stuck_after
+
+    def _may_run(self, job: JobId) -> bool:
+        return self._parts.pairs.pair(job).copy_may_run
 
     async def _append(self, kind: Kind, job: Job, entries: list[Entry]) -> dict[Entry, LogError]:
         """Returns the entries that may be tried again, each with its error."""

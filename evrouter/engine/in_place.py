@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import time
 import zlib
-from collections import Counter
 from collections.abc import AsyncIterator
 
 import msgspec
@@ -17,7 +16,7 @@ from evrouter.config.table import ROUTE_PREFIX
 from evrouter.engine.parts import Parts
 from evrouter.lifecycle import leaving
 from evrouter.lifecycle.pair import Job, Pair
-from evrouter.lifecycle.states import Editing, Ending, Outcome
+from evrouter.lifecycle.states import Ending, Outcome
 from evrouter.lifecycle.undo import Left, PastEdit, Undoing, undo
 from evrouter.routes.route import Route
 
@@ -29,8 +28,7 @@ Undone = tuple[JobId, Ad, Undoing | Left]
 class InPlaceEdits:
     def __init__(self, parts: Parts) -> None:
         self._parts, self._journal, self._source = parts, parts.stored.edits, parts.queues.source
-        self._writing: Counter[str] = Counter()
-        self._undone_at: dict[str, float] = {}
+        self._writing: dict[JobId, str] = {}  # with the route, in lower case
 
     async def write(self, job: Job, route: Route, edit: Edit) -> Ending | None:
         # It counts against MaxIdleJobs for a polling period: that is the stock router's brake.
@@ -38,21 +36,17 @@ class InPlaceEdits:
         if not edit.values:
             return Ending(Outcome.UNCHANGED, not_before=until)
         key, ad = route.name.lower(), job.pair.either
-        assert isinstance(job.state, Editing)
-        if job.state.since < self._undone_at.get(key, 0):
-            return Ending(Outcome.NOT_CLAIMED, "its route is being undone")
         version = zlib.crc32(encode(job.context.table.config.raw(f"{ROUTE_PREFIX}{key}") or ""))
         before = {name: ad.get(name) for name in edit.values}
-        past = PastEdit(
-            self._journal.next_number(), route.name, version, time.time(), before, edit.values
-        )
-        self._writing[key] += 1
+        self._writing[edit.job] = key
         try:
+            number = await self._journal.next_number()
+            past = PastEdit(number, route.name, version, time.time(), before, edit.values)
             await self._journal.add(edit.job, ad, past)
             values = edit.values | leaving.failure_is_over(ad)
             answer = await self._source.edit(msgspec.structs.replace(edit, values=values))
         finally:
-            self._writing[key] -= 1
+            del self._writing[edit.job]
         if answer.verdict is Verdict.DONE:
             self._note(job.pair, route.name, Outcome.EDITED.value, past.changes)
             return Ending(Outcome.EDITED, ", ".join(edit.values), 0 if route.edit_once else until)
@@ -61,16 +55,21 @@ class InPlaceEdits:
             return Ending(Outcome.SUBMIT_FAILED, f"the schedd refused the edit: {answer.refusal}")
         return None
 
+    async def written(self, route: str | None) -> None:
+        """Wait for the edits of a route, or of each, that are on their way to the schedd."""
+        key = route and route.lower()
+        jobs = {job for job, by in self._writing.items() if key in (None, by)}
+        while jobs := jobs & self._writing.keys():
+            await asyncio.sleep(0.01)
+
     async def preview(self, route: str, since: float) -> AsyncIterator[list[Undone]]:
         await self._source.catch_up()
         async for edits in self._edits_of(route, since):
             yield [each async for job in paced(edits) if (each := self._undoing(job, edits[job]))]
 
     async def undo(self, route: str, since: float) -> AsyncIterator[list[Undone]]:
-        """The route must be paused. Jobs that it has been given already are not edited any more."""
-        self._undone_at[route.lower()] = time.monotonic()
-        while self._writing[route.lower()]:
-            await asyncio.sleep(0.01)
+        """The route must be paused."""
+        await self.written(route)
         await self._source.catch_up()
         async for edits in self._edits_of(route, since):
             results = await asyncio.gather(*itertools.starmap(self._undo, edits.items()))

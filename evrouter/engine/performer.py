@@ -39,6 +39,7 @@ from evrouter.workers.accounts import AccountError
 
 Result = TypeVar("Result")
 
+_RECALLED = Ending(Outcome.NOT_CLAIMED, "its route has been paused")
 _a_few_attempts = tenacity.retry(
     retry=tenacity.retry_if_exception_type(CallError),
     stop=tenacity.stop_after_attempt(3),
@@ -71,19 +72,24 @@ class Performer:
                 await self._destination.flush(copy_id)
                 return None
         route = job.context.table.route(job.state.route)
-        if route is None:
-            return Ending(Outcome.ABANDONED, "its route has been deleted")
+        assert route and isinstance(job.state, Routing)
+        if self._parts.capacity.is_recalled(job.state):
+            return _RECALLED
         if isinstance(step, steps.Translate):
             given = (
                 job.pair.either if isinstance(job.state, Editing) else before_claim(job.pair.either)
             )
             return await self._owners.translate(step.hook, job, route, given)
-        assert isinstance(job.state, Routing)
         if (pause := self._parts.stored.paused.of(route.name)) and pause.first is not None:
             await self._parts.stored.save_pauses(None)  # or a crash would let it take more jobs
         in_place, original = isinstance(step, steps.EditInPlace), job.pair.either
         task = partial(prepare, job.pair.id, original, route.name, in_place, job.state.translation)
-        match await self._parts.evaluations.run(owner_of(original), task):
+        prepared = await self._parts.evaluations.run(owner_of(original), task)
+        if self._parts.configuration.table is not job.context.table:
+            return None  # a reload has come between the decision and the route's lines
+        if self._parts.capacity.is_recalled(job.state):
+            return _RECALLED
+        match prepared:
             case Failure(reason):
                 return Ending(Outcome.SUBMIT_FAILED, reason)
             case InPlace(_, edit):

@@ -62,7 +62,8 @@ def apply(state: State, step: steps.Step, result: steps.Result) -> State:
             return _become(Adopted, state, marks=marks)
         case steps.Choose(found), steps.RouteChosen(route, time):
             kind = Editing if found.routes[route] else Chosen
-            return _become(kind, state, route=route, since=time, basis=found.basis)
+            basis, table = found.basis, found.table
+            return _become(kind, state, route=route, since=time, basis=basis, table=table)
         case steps.Translate(), Translation():
             return _become(type(state), state, translation=result)
         case steps.Submit(), steps.Done():

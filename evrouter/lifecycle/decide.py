@@ -34,7 +34,10 @@ from evrouter.lifecycle.states import (
 )
 from evrouter.lifecycle.steps import Purpose
 from evrouter.routes.configuration import Context
+from evrouter.routes.final_ad import before_claim
 from evrouter.routes.plan import NO_MATCH, match, why_not_candidate
+
+_ROUTE_HAS_CHANGED = "since a reload, its route no longer takes it"
 
 
 def decide(pair: Pair, state: State, context: Context) -> steps.Step:
@@ -68,6 +71,8 @@ def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
         return _end(Outcome.NOT_CLAIMED, obstacle.text)
     if state.translation is None and not state.basis.fits(original):
         return steps.Forget()
+    if _has_lost_its_route(job, state, original):
+        return _end(Outcome.NOT_CLAIMED, _ROUTE_HAS_CHANGED)
     hook = None if state.translation else job.hook(HookType.TRANSLATE)
     if isinstance(state, Editing):
         return steps.Translate(hook) if hook else steps.EditInPlace()
@@ -95,6 +100,8 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
     if isinstance(state, Claimed) and status == Status.IDLE:
         if step := policy.instead_of_copy(job, original):
             return step
+        if _has_lost_its_route(job, state, original):
+            return _end(Outcome.NOT_CLAIMED, _ROUTE_HAS_CHANGED)
         if state.translation is None and (hook := job.hook(HookType.TRANSLATE)):
             return steps.Translate(hook)
         claim = edits.claim(job, original) if job.settings.claims_in_submit else None
@@ -112,6 +119,14 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
     if isinstance(state, Adopted) and is_being_made(copy) and not copy.is_defined("StageInFinish"):
         return _end(Outcome.ABANDONED, "the submit was cut short before the copy was complete")
     return following.follow(job, original, copy)
+
+
+def _has_lost_its_route(job: Job, state: Routing, original: Ad) -> bool:
+    """A route's new lines must not be applied to a job that only its old ones matched."""
+    if state.table == job.context.table.serial:
+        return False
+    found = match(before_claim(original), job.context)
+    return found.routes.get(state.route) is not isinstance(state, Editing)
 
 
 def _end(outcome: Outcome, reason: str | None) -> steps.End:

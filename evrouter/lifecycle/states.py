@@ -67,6 +67,7 @@ class Routing(State, frozen=True):
 
     since: float
     basis: Fingerprint  # the values that made the route match
+    table: int  # the serial number of the table in which it did
     translation: Translation | None = None
 
 

@@ -44,6 +44,7 @@ class Match(NamedTuple):
     until: Until = FOR_EVER
     basis: Fingerprint = Fingerprint()  # the values that made these routes match
     priority: int = 0
+    table: int = 0  # the serial number of the table that has these routes
 
 
 NO_MATCH = Match({}, Obstacle(Reason.NOT_CANDIDATE, "it is not in the queue"))
@@ -119,7 +120,8 @@ def match(ad: Ad, context: Context) -> Match:
     tests = [constraint, *(e for r in matching for e in (r.requirements, r.edit_in_place))]
     names = [name for test in tests if test for name in test.attributes(ad)]
     basis = Fingerprint.of(ad, [*names, _EDITED_BY])
-    return Match(routes, None, failed_routes(ad), clock.until, basis, ad.integer("JobPrio") or 0)
+    priority = ad.integer("JobPrio") or 0
+    return Match(routes, None, failed_routes(ad), clock.until, basis, priority, table.serial)
 
 
 def choose(job: JobId, found: Match, limits: Limits, context: Context) -> Choice:

@@ -1,6 +1,7 @@
 """One route: which jobs it takes, its limits and settings, and its edits."""
 
 import contextlib
+import math
 from dataclasses import dataclass, field
 
 from evrouter.classad.evaluator import Evaluator, constant
@@ -114,6 +115,8 @@ def build_route(config: ConfigTable, transform: Transform) -> Route:
     universe = transform.universe or as_integer(settings.get("TargetUniverse", "")) or GRID_UNIVERSE
     resource = settings.get("GridResource", "") if universe == GRID_UNIVERSE else ""
     threshold = as_real(settings.get("FailureRateThreshold", ""))
+    # Jobs wait for their rule, so one user's failures would hold up everybody's jobs.
+    default_threshold = math.inf if edit_once else 0.03
     most_edited = _own_setting(settings, "MaxIdleEditedJobs", transform)
     route = Route(
         name=transform.name,
@@ -123,7 +126,7 @@ def build_route(config: ConfigTable, transform: Transform) -> Route:
         or None,
         max_jobs=limit("MaxJobs", "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", 100),
         max_idle_jobs=limit("MaxIdleJobs", "JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE", 50),
-        failure_rate_threshold=0.03 if threshold is None else threshold,
+        failure_rate_threshold=default_threshold if threshold is None else threshold,
         job_failure_test=expression("JobFailureTest"),
         should_be_sandboxed=expression("JobShouldBeSandboxed"),
         edit_in_place=expression("EditJobInPlace"),

@@ -41,8 +41,12 @@ class Database:
         except (OSError, sqlite3.Error, NewerSchemaError) as error:
             self._report(error)
             return []
-        self._db = db
+        self._db, self.problem = db, None
         return rows
+
+    @property
+    def is_open(self) -> bool:
+        return self._db is not None
 
     def run(self, *statements: Statement) -> Awaitable[list[Any]]:
         """All or none. Gives the rows of the last. Raises sqlite3.Error."""

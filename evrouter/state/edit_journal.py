@@ -8,11 +8,11 @@ import sys
 import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evrouter.classad.ad import Ad, encode
 from evrouter.classad.job import JobId
-from evrouter.concurrency import Batcher, shared
+from evrouter.concurrency import Batcher, in_own_thread, shared
 from evrouter.errors import EvrouterError
 from evrouter.lifecycle.undo import PastEdit, shortened
 from evrouter.state.database import Database
@@ -48,13 +48,10 @@ class Known(NamedTuple):
 class EditJournal:
     def __init__(self, path: Path | None) -> None:
         self._db = Database(FILE_NAME, "no job is edited in place")
-        query = "SELECT job, number, route, identity FROM edits ORDER BY number"
-        rows = self._db.open(path, _SCHEMA, 1, query) if path else []
+        self._path = path
         self.jobs: dict[JobId, tuple[Known, ...]] = {}  # each job's edits, oldest first
-        for text, number, route, identity in rows:
-            if job := JobId.parse(text):
-                self._remember(job, number, route, identity)
-        self._numbers = itertools.count(rows[-1][1] + 1 if rows else 1)
+        self._load(self._open())
+        self._reopenings: Batcher[None, None] = shared(self._reopen, rest=4)
         self._inserts: Batcher[object, None] = shared(self._insert)
         self._deletes: Batcher[int, None] = shared(self._delete)
 
@@ -62,7 +59,10 @@ class EditJournal:
     def problem(self) -> str | None:
         return self._db.problem
 
-    def next_number(self) -> int:
+    async def next_number(self) -> int:
+        """A file that could not be opened at the start is tried again."""
+        if not self._db.is_open:
+            await self._reopenings(None)
         return next(self._numbers)
 
     def routes_of(self, job: JobId, ad: Ad | None) -> set[str]:
@@ -104,6 +104,20 @@ class EditJournal:
             if job := JobId.parse(text):
                 found.setdefault(job, []).append(PastEdit(*edit))
         return found
+
+    def _open(self) -> list[Any]:
+        query = "SELECT job, number, route, identity FROM edits ORDER BY number"
+        return self._db.open(self._path, _SCHEMA, 1, query) if self._path else []
+
+    def _load(self, rows: list[Any]) -> None:
+        for text, number, route, identity in rows:
+            if job := JobId.parse(text):
+                self._remember(job, number, route, identity)
+        self._numbers = itertools.count(rows[-1][1] + 1 if rows else 1)
+
+    async def _reopen(self, _: list[None]) -> None:
+        if not self._db.is_open:
+            self._load(await in_own_thread(self._open))
 
     def _numbers_of(self, job: JobId, route: str | None) -> list[int]:
         known = self.jobs.get(job, ())

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from tests.harness import wait_until
 from tests.support.commands import explained, report, state_folder, text
 from tests.support.hooks import ECHO_AD, GATE, add_hooks
@@ -151,3 +153,54 @@ def test_a_pause_holds_though_one_of_the_first_jobs_is_under_way(make_pool, star
     (pool.home() / "go").touch()
     settled(router, 3, "paused")
     assert edited(pool) == set()
+
+
+def held_up_in_their_hooks(make_pool, start_router, routes):
+    pool = make_pool(routes + "JOB_ROUTER_HOOK_KEYWORD = K")
+    add_hooks(pool, "K", translate=f"echo >> begun; {GATE}; {ECHO_AD}")
+    router = start_router(pool)
+    pool.submit(job("edit"), count=3)
+    begun = pool.home() / "begun"
+    wait_until(lambda: begun.exists() and len(begun.read_text()) == 3)
+    return pool, router
+
+
+def copying(name, requirements='Want == "edit"'):
+    return route(name, f'SET By "{name}"', requirements=requirements)
+
+
+@pytest.mark.parametrize("which", ["new", "--all"])
+@pytest.mark.parametrize("kind", [rule, copying])
+def test_a_pause_stops_the_jobs_that_the_route_has_been_given(make_pool, start_router, kind, which):
+    pool, router = held_up_in_their_hooks(make_pool, start_router, kind("new"))
+    text(router, "pause", which)
+    (pool.home() / "go").touch()
+    settled(router, 3, "paused")
+    assert edited(pool) == set()
+    assert not pool.jobs('Managed == "External" || EvrouterFailures > 0')
+    text(router, "resume", which)
+    wait_until(lambda: len(edited(pool)) == 3)
+
+
+@pytest.mark.parametrize("kind", [rule, copying])
+def test_a_changed_route_keeps_only_the_jobs_that_it_still_matches(make_pool, start_router, kind):
+    pool, router = held_up_in_their_hooks(make_pool, start_router, kind("new"))
+    pool.configure(kind("new", requirements='Want == "edit" && ProcId == 0'))
+    router.reload()
+    wait_until(lambda: "reloaded" in router.log)
+    (pool.home() / "go").touch()
+    wait_until(lambda: router.metric("evrouter_jobs_finished_total", outcome="not_claimed") == 2)
+    wait_until(lambda: router.metric("evrouter_jobs_routed_total") == 1)
+    assert edited(pool) == {"1.0 new" if kind is rule else "2.0 new"}
+
+
+def test_failing_jobs_do_not_throttle_a_rule(make_pool, start_router):
+    failing = "if $(MY.Flag:true)\n  SET Flagged true\n  endif"
+    pool = make_pool(rule("new", failing) + "EVROUTER_THROTTLE_INTERVAL = 1")
+    router = start_router(pool)
+    pool.submit(job("edit", extra='+Flag = "no truth value"'), count=20)
+    wait_until(lambda: len(pool.jobs("EvrouterFailures > 0")) == 20)
+    time.sleep(1.5)  # for the interval to end
+    pool.submit(job("edit"), count=300)
+    wait_until(lambda: len(edited(pool)) == 300 or "throttled" in text(router, "status"))
+    assert "throttled" not in text(router, "status")

@@ -113,6 +113,10 @@ def test_no_job_is_edited_while_its_old_values_cannot_be_kept(make_pool, start_r
     wait_until(lambda: "the old values cannot be kept" in router.log)
     assert "no job is edited in place" in router.get("/healthz").text
     assert damaged(pool) == 0
+    (state_folder(pool) / "edits.sqlite").rmdir()
+    wait_until(lambda: damaged(pool) == 1, 60)
+    assert router.get("/healthz").text == "ok\n"
+    assert report(router, "undo", "slip", "--yes")["jobs"] == 1
 
 
 @pytest.mark.two_accounts

@@ -83,7 +83,8 @@ def test_a_log_that_cannot_be_written_is_reported_and_stops_nothing(make_pool, s
 
 
 def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, start_router):
-    pool = make_pool(ROUTES)
+    # The other job needs the route's only place.
+    pool = make_pool(ROUTES + "JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE = 1")
     router, log = start_router(pool), pool.home() / "job.log"
     gate = pool.script("gate", GATE)
     [original] = pool.submit(job("run", extra=f"executable = {gate}"))
@@ -96,6 +97,8 @@ def test_the_last_event_waits_for_a_log_that_has_stopped_working(make_pool, star
     finished(pool, original)
     assert events(log, original) == [0, 1, 5]
     assert router.metric("evrouter_user_log_errors_total") == 0
+    pool.submit(job("run", 600), count=2)
+    wait_until(lambda: router.metric("evrouter_route_waiting_jobs", reason="max_jobs") == 1)
 
 
 @pytest.mark.two_accounts
