@@ -117,6 +117,12 @@ def test_settings_still_reach_the_converted_route(package, run, explain_json):
     assert answer["route"] is None and explain_json(new, JOB)["ad"]["BatchRuntime"] == "120"
 
 
+def test_a_macro_with_a_piece_of_an_expression_costs_no_other_its_place(package, run):
+    piece = 'AND_VO = && target.Vo == "atlas"\n'
+    done = run(package + DEFAULTS + piece + SITE % "Requirements = true $(AND_VO);")
+    assert "MaxJobs = $(SITE_MAX_JOBS)" in done.stdout
+
+
 def test_transforms_take_the_place_of_dropped_defaults(package, run, explain_json):
     old = package + SITE % ""
     done = run(old)
@@ -136,6 +142,13 @@ def test_transforms_take_the_place_of_dropped_defaults(package, run, explain_jso
         ),
         ("eval_set_Who = AuthTokenSubject;", 'Who was "pilot", and would be undefined'),
         ("set_Cores = OriginalCpus;", "uses OriginalCpus"),
+        ('set_batch_queue = "long";', "uses batch_queue"),
+        ('eval_set_Vo = AuthTokenIssuer =?= "x" ? 1 : 2;', "reads AuthTokenIssuer, which a"),
+        ('eval_set_Noted = Note ?: "no";', "reads Note, which a transform takes away"),
+        (
+            'eval_set_RequestMemory = maxMemory ?: (Vo =?= "big" ? 9000 : 3000);',
+            "RequestMemory would be overwritten",
+        ),
     ],
 )
 def test_it_fails_where_the_meaning_is_lost(rule, words, package, run):
@@ -146,11 +159,12 @@ def test_it_fails_where_the_meaning_is_lost(rule, words, package, run):
 
 
 def test_a_sites_own_jobs_are_compared(package, run):
-    old = package + SITE % 'eval_set_Noted = Note ?: "no"; eval_set_Dice = random(1000000);'
+    asked = 'eval_set_Asked = Cmd =!= "job.sh" ? unparse(Requirements) : "";'
+    old = package + SITE % f"{asked} eval_set_Dice = random(1000000);"
     assert run(old).exit_code == 0
     done = run(old, "--ads", "-", jobs=f"-- Schedd: ce\n{JOB}\n{JOB}ProcId = 4\n")
     assert done.exit_code == 1 and done.stderr.count("difference: ") == 1
-    assert 'Noted was "", and would be "no" (for job 120.3)' in done.stderr
+    assert 'and would be "TARGET.Cpus > 0" (for job 120.3)' in done.stderr
 
 
 def test_a_name_that_a_policy_tests_cannot_change(run):

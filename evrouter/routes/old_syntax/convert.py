@@ -66,7 +66,7 @@ def convert(config: ConfigTable, fetched: Mapping[str, str]) -> Conversion:
         shared: list[Definition] = []
         if shared_transforms.replace_the_defaults(config):
             for entry in bracketed:
-                losses += shared_transforms.lost_attributes(entry.name, entry.lines)
+                losses += shared_transforms.lost_attributes(config, entry.name, entry.lines)
         elif bracketed:
             opening, shared = shared_transforms.pass_over(applied(config, before))
         kept = macros.restored(lambda table: [e.lines for e in _used_entries(table, fetched)])

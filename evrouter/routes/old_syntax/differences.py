@@ -12,6 +12,7 @@ from evrouter.classad.parsing import excerpt
 from evrouter.classad.value import Value
 from evrouter.errors import ConfigError
 from evrouter.routes.language.interpreter import Change
+from evrouter.routes.language.parser import parse_transform
 from evrouter.routes.language.statements import TransformError
 from evrouter.routes.old_syntax.convert import Conversion
 from evrouter.routes.old_syntax.shared_transforms import replace_the_defaults
@@ -24,6 +25,7 @@ _PLAIN = Ad.of(
     | {"Owner": '"nobody"', "User": '"nobody@example.org"', "Cmd": '"job.sh"', "Iwd": '"/"'}
     | {"RequestCpus": "1", "RequestMemory": "128", "Requirements": "true"}
 )
+_UNLIKELY = "7919"
 SAMPLES = {
     "a plain job": _PLAIN,
     "a job with its own sizes": _PLAIN.with_values(
@@ -91,13 +93,22 @@ class Comparison:
                 yield "the job", f"would fail: {new}"
             return
         names: Mapping[str, tuple[str, str]] = old.entries | new.entries
-        if was_unshared and replace_the_defaults(table.config):
+        if has_new_transforms := was_unshared and replace_the_defaults(table.config):
             own = (change.attribute for change in changes if change.where != ROUTER)
             names = Ad.of(dict.fromkeys(own, "")).entries
         for _, (name, _) in sorted(names.items()):
             if old.get(name) != new.get(name):
                 was, becomes = (excerpt(ad.get(name) or "absent") for ad in (old, new))
                 yield name, f"was {was}, and would be {becomes}"
+            elif has_new_transforms and self._is_overwritten(name, new_route, job, evaluator):
+                yield name, "would be overwritten by a post-route transform"
+
+    def _is_overwritten(self, name: str, route: Route, job: Ad, evaluator: Evaluator) -> bool:
+        """It may be only by chance that the route and a transform give this job the same value."""
+        probe = parse_transform(route.name, ROUTER, [(f"SET {name} {_UNLIKELY}", ROUTER)])
+        transform = replace(route.transform, body=route.transform.body + probe.body)
+        ad = _routed(self._after, replace(route, transform=transform), job, evaluator, [])
+        return isinstance(ad, Ad) and ad.get(name) != _UNLIKELY
 
 
 def _routed(

@@ -36,12 +36,16 @@ class KeptMacros:
     def restored(self, convert: Callable[[ConfigTable], list[list[str]]]) -> list[list[str]]:
         """`convert` gives the lines of each route."""
         routes = convert(self._config)
-        stand_ins = {name: stand_in for stand_in, name in self._names.items()}
-        try:
-            marked = convert(self._config.with_values(stand_ins))
-        except ConfigError:
-            return routes  # a macro holds only a piece of an expression
-        return list(map(self._route, routes, marked)) if len(marked) == len(routes) else routes
+
+        def marked(stand_ins: dict[str, str]) -> list[list[str]] | None:
+            try:
+                found = convert(self._config.with_values(stand_ins))
+            except ConfigError:
+                return None  # a macro holds only a piece of an expression
+            return found if len(found) == len(routes) else None
+
+        usable = {name: mark for mark, name in self._names.items() if marked({name: mark})}
+        return list(map(self._route, routes, marked(usable) or routes))
 
     def _route(self, lines: list[str], marked: list[str]) -> list[str]:
         # In a route, its variables hide the settings of the same names.

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from evrouter.classad.ad import Ad
+from evrouter.classad.structure import references
 from evrouter.config.macros import without_macros
 from evrouter.config.table import ConfigTable
 from evrouter.errors import ConfigError
@@ -21,10 +22,13 @@ CE_DEFAULTS = "JOB_ROUTER_DEFAULTS_GENERATED"
 _SKIP = "SkipPostRouteTransforms"
 _SAVED = "BeforePreRoute_"
 _VARIABLE = re.compile(r'("?)\$\((\w+)[:)]')
+_READS = re.compile(r"(?:SET|EVALSET|COPY) ")
 _ROUTE_SETTINGS = {name.lower() for name in SETTINGS}
 # What HTCondor-CE's defaults gave every job, and its transforms do not.
 _ONLY_IN_DEFAULTS = re.compile(
-    r"\b(?:(?:remote_)?Original(?:Cpus|Memory|GPUs)|orig_Request(?:Cpus|GPUs)|remote_queue)\b", re.I
+    r"\b(?:(?:remote_)?Original(?:Cpus|Memory|GPUs)|orig_Request(?:Cpus|GPUs)"
+    r"|(?:remote|batch)_queue)\b",
+    re.IGNORECASE,
 )
 
 
@@ -112,6 +116,14 @@ def for_transforms(config: ConfigTable, route: Ad) -> Iterator[str]:
             yield f"EVALMACRO {name} MY.{name}" if quoted else f"{name} = MY.{name}"
 
 
-def lost_attributes(route: str, lines: list[str]) -> Iterator[str]:
+def lost_attributes(config: ConfigTable, route: str, lines: list[str]) -> Iterator[str]:
     for name in dict.fromkeys(_ONLY_IN_DEFAULTS.findall("\n".join(lines))):
         yield f"route {route} uses {name}, which belonged to the defaults that HTCondor-CE dropped"
+    values = [line.split(maxsplit=2) for line in lines if _READS.match(line)]
+    texts = [words[1] if words[0] == "COPY" else words[-1] for words in values]
+    read = {found.name: "" for text in texts for found in references(text)}
+    for line in _commands(config, PRE_ROUTE_NAMES):
+        for name in read if line.keyword in ("RENAME", "DELETE") else ():
+            is_named = line.pattern and any(True for _ in line.pattern.matches([(name, "")]))
+            if is_named or name.lower() == line.name.lower():
+                yield f"route {route} reads {name}, which a transform takes away ({line.where})"
