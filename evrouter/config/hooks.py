@@ -1,6 +1,7 @@
 """The hook sets that a site configures, one for each keyword."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class HookSet:
     keyword: str
     hooks: Mapping[HookType, Hook]
     attrs_to_copy: tuple[str, ...] = ()
+    of_starters: tuple[Hook, ...] = ()  # which the router does not run
 
 
 NO_HOOKS = HookSet("", {})
@@ -111,10 +113,19 @@ def _read_set(values: SettingReader, keyword: str) -> HookSet:
                     hook_type,
                     setting,
                     path,
-                    values.number(f"{setting}_TIMEOUT", timeout, minimum=0.1),
+                    values.number(f"{setting}_TIMEOUT", 0) or timeout,  # a starter takes 0
                     values.integer(f"{setting}_ATTEMPTS", attempts, minimum=1),
                     concurrency,
                     environment,
                     values.flag(f"{setting}_PERSISTENT", False),
                 )
-    return HookSet(keyword, hooks, values.names(f"{keyword}_ATTRS_TO_COPY"))
+    is_default = keyword.lower() == (values.text("JOB_ROUTER_HOOK_KEYWORD") or "").lower()
+    copied = values.names(f"{keyword}_ATTRS_TO_COPY")
+    if not is_default and all(map(_is_for_other_hosts, hooks.values())):
+        return HookSet(keyword, {}, copied, tuple(hooks.values()))
+    return HookSet(keyword, hooks, copied)
+
+
+def _is_for_other_hosts(hook: Hook) -> bool:
+    """A starter's hooks have these names too, and a pool may share one configuration."""
+    return hook.setting.endswith(("UPDATE_JOB_INFO", "JOB_EXIT")) and not os.path.lexists(hook.path)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from evrouter.config.findings import Finding, advice, error, note
 from evrouter.config.hooks import SETTING_NAMES
-from evrouter.config.table import ConfigTable
+from evrouter.config.table import SUBSYSTEM, ConfigTable
 
 _SCHEDD_SETTINGS = ("NAME", "POOL", "SPOOL", "ADDRESS_FILE", "JOB_QUEUE_LOG")
 _STOCK = """
@@ -42,6 +42,7 @@ _READ_ELSEWHERE = re.compile(
     r"|JOB_ROUTER_DEFAULTS_GENERATED|\w+_HOOK_\w+_ARGS"
     rf"|\w+_ATTRS_TO_COPY|\w+_HOOK_(?:{'|'.join(_HOOK_SETTINGS)})"
 )
+_A_ROUTER = re.compile(r"\$\(JOB_ROUTER\)|.*/(?:condor_job_router|bin/evrouter)", re.IGNORECASE)
 _WHY_UNUSED = {
     "DEBUG": "use `evrouter run --verbose`",
     "DEFAULTS": "HTCondor has dropped that syntax; `evrouter convert` rewrites it",
@@ -74,12 +75,16 @@ def _unread(config: ConfigTable) -> list[str]:
     set_here = [name for name in config.names() if not config.is_default(name) and config.raw(name)]
     texts = " ".join(config.raw(name) or "" for name in set_here).upper()
     used_as_macros = set(re.findall(r"\$\w*\((\w+)", texts))
+    routers = [name for name in set_here if _A_ROUTER.fullmatch(config.raw(name) or "")]
+    daemons = {name.upper() for name in (*routers, *config.get_list("DAEMON_LIST"))}
+    others = tuple(f"{name}_" for name in daemons - {SUBSYSTEM} if "ROUTER" in name)
     return [
         name
         for name in sorted(set_here)
         if (upper := name.upper()) not in KNOWN
         and upper not in used_as_macros
         and "." not in upper  # for another daemon, or for a router with another local name
+        and not f"{upper}_".startswith(others)  # how the master starts another router
         and (upper, (config.raw(name) or "").lower()) not in _AS_PACKAGED
         and not _READ_ELSEWHERE.fullmatch(upper)
         and ("ROUTER" in upper or "_HOOK_" in upper)

@@ -110,6 +110,9 @@ def _settings(configuration: Configuration) -> Iterator[Finding]:
     for hook in settings.hooks.all_hooks():
         if why := why_unfit(hook.path):
             yield error(None, config.origin(hook.setting), f"{hook.setting} will fail: {why}")
+    for hook in (hook for each in settings.hooks.by_keyword.values() for hook in each.of_starters):
+        message = f"{hook.setting} is taken for a starter's hook, as there is no {hook.path} here"
+        yield advice(None, config.origin(hook.setting), message)
     keyword = settings.hooks.default_keyword
     if keyword and keyword.lower() not in settings.hooks.by_keyword:
         message = f"JOB_ROUTER_HOOK_KEYWORD is {keyword}, but no {keyword}_HOOK_* names a hook"

@@ -25,6 +25,7 @@ def findings(pool, exit_code):
 
 def test_a_sound_configuration_needs_no_schedd(unstarted):
     unstarted.configure("JOB_ROUTER_DEBUG = D_FULLDEBUG")
+    unstarted.configure("JOB_ROUTER2 = $(JOB_ROUTER)\nJOB_ROUTER2_ARGS = -local-name JOB_ROUTER2")
     assert findings(unstarted, 0) == []
     shown = text(Router(unstarted), "check")
     assert "authentication was not tested" in shown and "--verbose" in shown
@@ -54,6 +55,7 @@ def test_lines_that_end_in_a_carriage_return_alone_are_named(unstarted, first_li
         ("SYSTEM_PERIODIC_HOLD = 1 +", "advice", "is no expression"),
         ("EVENT_LOG = $(LOG)", "error", "cannot be read"),
         ("EVROUTER_SCHEDD2_EVENT_LOG = /var/log/other", "advice", "names a second schedd"),
+        ("EP_HOOK_JOB_EXIT = /ep/exit\nEP_HOOK_JOB_EXIT_TIMEOUT = 0", "advice", "a starter's hook"),
         ("JOB_ROUTER_HOOK_KEYWORD = NONE", "advice", "NONE_HOOK_"),
         ("JOB_ROUTER_ROUTE_wait = Requirements = true", "error", "REQUIREMENTS"),
         ("this is no setting", "error", "cannot read HTCondor's configuration"),

@@ -144,3 +144,9 @@ def test_named_variables_are_passed_to_all_hooks_or_to_one_keywords(make_pool, s
     ]
     home = pwd.getpwnam(pool.users[0]).pw_dir
     assert got == [["1", "/agent", home], ["1", home]]
+
+
+def test_a_starters_hook_that_is_not_on_this_host_is_not_run(make_pool, start_router):
+    pool = make_pool(ROUTES + "EP_HOOK_JOB_EXIT = /usr/libexec/only-on-execution-points/exit")
+    start_router(pool)
+    assert finished(pool, pool.submit(job("run", extra='+HookKeyword = "EP"'))[0])["ExitCode"] == 0

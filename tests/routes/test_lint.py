@@ -16,6 +16,7 @@ from tests.routes.support import one_route
         ("SET A $(typo)", "error", "nothing sets $(typo)"),
         ("SET A $(MY.B) two", "advice", "is skipped"),
         ("EVALSET A 1 2", "error", "all after 1 is ignored"),
+        ("EVALSET A 1;", "advice", "all after 1 is ignored"),
         ('w = abc\nSET A "$INT(w)"', "error", "abc is not an integer"),
         ("SET $(n) 1", "error", "first argument"),
         ("COPY A 9b", "error", "9b is not a valid"),

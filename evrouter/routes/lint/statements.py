@@ -88,8 +88,10 @@ def _command(scope: Scope, line: Command) -> Iterator[Finding]:
             needed += [found.name for found in references(expression.native)]
         yield from _meaning(scope, line, expression)
     elif text and line.keyword not in _STORING and (head := native_expression(text)):
-        if FROM_THE_JOB not in text and not text[len(head.text) :].lstrip().startswith("#"):
-            yield scope.error(line, f"all after {excerpt(head.text)} is ignored")
+        rest = text[len(head.text) :].strip()
+        if FROM_THE_JOB not in text and not rest.startswith("#"):
+            kind = scope.advice if rest.partition("#")[0].strip() == ";" else scope.error
+            yield kind(line, f"all after {excerpt(head.text)} is ignored")
     elif text is not None and _is_surely_invalid(scope, line, text, unset):
         why = f"nothing sets $({unset[0]})" if unset else "not a valid ClassAd expression"
         if FROM_THE_JOB in text:
