@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,17 @@ from evrouter.config.table import ConfigTable
 Digests = dict[str, bytes | None]
 
 
-def digests(config: ConfigTable) -> Digests:
+def loaded_digests(config: ConfigTable) -> Digests:
+    """A file that was saved after HTCondor had begun to read does not count as loaded."""
+    found = _digests(config)
+    for path in found:
+        with contextlib.suppress(OSError):
+            if found[path] and config.sources.read_at < os.stat(path).st_ctime <= time.time():
+                found[path] = b""
+    return found
+
+
+def _digests(config: ConfigTable) -> Digests:
     """Of the files that were read, of user maps, and of any new file in a configuration folder."""
     maps = (name for name in config.names() if name.upper().startswith("CLASSAD_USER_MAPFILE_"))
     paths = [*config.sources.files, *filter(None, map(config.get, maps)), *_in_folders(config)]
@@ -21,7 +32,7 @@ def digests(config: ConfigTable) -> Digests:
 
 
 def changed_files(config: ConfigTable, loaded: Digests) -> list[str]:
-    now = digests(config)
+    now = _digests(config)
     return sorted(path for path in {*now, *loaded} if now.get(path) != loaded.get(path))
 
 

@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -93,7 +94,7 @@ def _name_of(file: BinaryIO) -> str:
 
 
 def _load(local_name: str | None, root: BinaryIO | None) -> ConfigTable:
-    local = ("-local-name", local_name) if local_name else ()
+    local, began = ("-local-name", local_name) if local_name else (), time.time()
     try:
         command = (_find_tool(), "-subsystem", SUBSYSTEM, *local, "-config", *_LIST_EVERYTHING)
         output, complaints = _run(command, root)
@@ -107,7 +108,7 @@ def _load(local_name: str | None, root: BinaryIO | None) -> ConfigTable:
     doubts += [f"said: {excerpt(complaints)}"] if commands and complaints else []
     files = tuple(name for name in read if name and name not in commands)
     with_bare_cr = tuple(name for name in files if any("\r" in line for line in _read_lines(name)))
-    return ConfigTable(settings, local_name, Sources(files, tuple(doubts), with_bare_cr))
+    return ConfigTable(settings, local_name, Sources(files, tuple(doubts), with_bare_cr, began))
 
 
 def _find_tool() -> str:

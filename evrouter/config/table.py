@@ -1,5 +1,6 @@
 """HTCondor's configuration as the job router sees it: names, raw values and where they were set."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
@@ -32,6 +33,7 @@ class Sources(NamedTuple):
     doubts: tuple[str, ...] = ()
     # The files with a line that ends in a carriage return alone, where HTCondor sees no end.
     with_bare_cr: tuple[str, ...] = ()
+    read_at: float = math.inf  # when it began
 
 
 class ConfigTable:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from evrouter.concurrency import Batcher, in_own_thread
-from evrouter.config.changed_files import Digests, changed_files, digests
+from evrouter.config.changed_files import Digests, changed_files, loaded_digests
 from evrouter.config.findings import Finding
 from evrouter.config.load import activate_bindings, load_config
 from evrouter.config.routes_command import with_generated_routes
@@ -37,7 +37,7 @@ class Reloader:
         self._current, self._workers, self._applied = current, workers, applied
         self._changing = asyncio.Lock()
         self._files = current.table.config
-        self._digests = digests(self._files)
+        self._digests = loaded_digests(self._files)
         self._comparisons: Batcher[None, list[str]] = Batcher(self._compare, rest=4)
         self.generated: str | None = None
         self.wanted = asyncio.Event()
@@ -68,6 +68,8 @@ class Reloader:
         return [changed] * len(callers)
 
     async def run(self) -> None:
+        if await self.changed_files():  # a reconfig early in the start goes unnoticed
+            self.wanted.set()
         while True:
             await self.wanted.wait()
             self.wanted.clear()
@@ -83,6 +85,8 @@ class Reloader:
         """Raises EvrouterError."""
         if output != self.generated:
             async with self._changing:
+                if self._current.settings.routes_command is None:
+                    return  # a reload has unset the program while it ran
                 await self._switch_to(Configuration(with_generated_routes(self._files, output)))
                 self.generated = output
                 await self._applied()
@@ -93,11 +97,8 @@ class Reloader:
         return len(self._current.table.routes)
 
     async def _reload(self) -> None:
-        before = await in_own_thread(partial(digests, self._files))
         files = await in_own_thread(partial(load_config, self._files.local_name))
-        after = await in_own_thread(partial(digests, files))
-        # A file that was saved while HTCondor read it must not count as loaded.
-        on_disk = {path: before.get(path, digest) for path, digest in after.items()}
+        on_disk = await in_own_thread(partial(loaded_digests, files))
         async with self._changing:
             await self._use_files(files, on_disk)
         log.info("reloaded, with %d routes", self._route_count)

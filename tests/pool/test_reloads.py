@@ -157,3 +157,14 @@ def test_an_included_command_that_fails_costs_a_route_no_value(make_pool, start_
     router.reload()
     wait_until(lambda: "reloaded" in router.log)
     assert pool.job(copy_of(pool, pool.submit(job())[0]))["Sites"] == "south"
+
+
+def test_a_file_that_is_saved_while_the_daemon_starts_is_loaded(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    (early := pool.dir / "config.d/60-early").touch()
+    # It saves a file that HTCondor has read already, as an administrator could at that moment.
+    saves = f"grep -q late {early} || cat > {early} <<'END'{route('late')}END\necho A = 1"
+    (pool.dir / "config.d/99-last").write_text(f"include command : {pool.script('save', saves)}\n")
+    router = start_router(pool)
+    wait_until(lambda: "late" in route_names(router))
+    assert "ready, with" in router.log.partition("reloaded, with 3 routes")[0]
