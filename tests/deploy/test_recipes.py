@@ -275,3 +275,11 @@ def test_the_rule_for_a_roll_back_works_under_both_routers(site, pool):
         assert placed(pool, submit(pool, "node1")) == ("PinUser", "node2")
     finally:
         pool.stop_stock_router()
+
+
+def test_a_job_that_no_longer_wants_a_fresh_machine_runs_by_itself(site, pool):
+    site.install("avoid-last-machines")
+    [original] = pool.submit(f"executable = /bin/true\nhold = true\n{FRESH}")
+    pool.run("condor_qedit", original, "WantFreshMachine", "false")
+    pool.run("condor_release", original)
+    assert "RoutedToJobId" not in finished(pool, original)
