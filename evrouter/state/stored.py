@@ -81,6 +81,8 @@ def _used_so_far(own: StateFolder, config: ConfigTable) -> StateFolder:
     """The default folder depends on what starts the daemon, and pauses must not."""
     last = state_link(config)
     with contextlib.suppress(OSError):
+        if own.file(KEPT_IN).is_symlink() and not own.file(KEPT_IN).exists():
+            own.file(KEPT_IN).unlink()  # that folder was deleted, and a later one is another
         is_new = not config.get("EVROUTER_STATE_DIR") and not os.listdir(own.file(""))
         if is_new and last.lstat().st_uid == os.geteuid() and os.listdir(last):
             own.file(KEPT_IN).symlink_to(last.resolve())  # a reboot may clear the lock's folder

@@ -1,6 +1,7 @@
 """`pause` and `resume`, and the state folder that they rely on."""
 
 import json
+import shutil
 import stat
 import sys
 from pathlib import Path
@@ -124,3 +125,17 @@ def test_a_pause_holds_whatever_starts_the_daemon(make_pool, start_router, syste
         router = start_router(pool, env=env)
         explained(router, waiting, "paused")
         explained(router, later, "paused")
+
+
+def test_a_state_folder_that_was_deleted_is_not_gone_back_to(make_pool, start_router):
+    pool = make_pool(ROUTES)
+    of_systemd = {"STATE_DIRECTORY": str(pool.dir / "of-systemd")}
+    for env in ({}, of_systemd):
+        start_router(pool, env=env).stop()
+    shutil.rmtree(state_folder(pool))
+    router = start_router(pool, env=of_systemd)
+    text(router, "pause", "wait")
+    [waiting] = pool.submit(job())
+    for env in ({}, of_systemd):
+        router.stop()
+        explained(router := start_router(pool, env=env), waiting, "paused")
