@@ -54,7 +54,9 @@ def why_idle(pool: Report, copy: Ad, waiting_originals: int, most_offered: int) 
         return [f"{suit}, but their START expression refuses it"]
     if not pool["free"]:
         return [f"{suit}, and they are busy"]
-    if rejection := copy.string("LastRejMatchReason"):
+    # An older rejection is one that the copy has from its original.
+    is_its_own = (copy.integer("LastRejMatchTime") or 0) > (copy.integer("QDate") or 0)
+    if is_its_own and (rejection := copy.string("LastRejMatchReason")):
         return [f"{suit} and {pool['free']} are free, but the negotiator last said: {rejection}"]
     lines = [
         f"{suit} and {pool['free']} are free, but the schedd has not offered it to the negotiator"

@@ -12,6 +12,8 @@ POOL = route(
     "pool", "COPY Needs Kept\n  SET Requirements MY.Kept && TARGET.Cpus >= 1\n  MaxIdleJobs = 5"
 )
 
+REJECTED_EARLIER = '\n+LastRejMatchReason = "no match found"\n+LastRejMatchTime = 1700000000\n'
+
 
 def needing(expression, more=""):
     return job("pool", 600, f"+Needs = {expression}\n{more}")
@@ -64,7 +66,7 @@ def test_waiting_originals_are_named_as_what_keeps_a_copy_from_being_offered(
 ):
     pool = make_pool(POOL, startds=1)
     router = start_router(pool)
-    first, *_ = pool.submit(needing("true"), count=100)
+    first, *_ = pool.submit(needing("true") + REJECTED_EARLIER, count=100)
     cause = why_idle(pool, router, first)
     assert "the schedd has not offered it" in cause
     assert "95 of this user's jobs wait for a route" in cause
