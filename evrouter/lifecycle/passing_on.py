@@ -8,13 +8,22 @@ from evrouter.classad.edit import Edit, Values
 from evrouter.classad.job import JobId
 from evrouter.classad.parsing import is_same
 from evrouter.lifecycle import steps
-from evrouter.lifecycle.pair import Job
+from evrouter.lifecycle.pair import Job, is_sandboxed
 from evrouter.lifecycle.states import Paired
 from evrouter.routes.inheritance import edited, mark, marks_of
 from evrouter.routes.language.statements import Command, flatten
 
 # These go on to another router's copy too, which would otherwise enforce their old values.
 _POLICY = ("periodichold", "periodicrelease", "periodicremove")
+_INPUT_FILES = (
+    "cmd",
+    "in",
+    "iwd",
+    "transferexecutable",
+    "transferin",
+    "transferinput",
+    "x509userproxy",
+)
 _MOST_AT_ONCE = 1000
 _HAS_ITS_OWN = "the copy has been given a value of its own"
 
@@ -71,6 +80,8 @@ def _why_fixed(job: Job, name: str, copy: Ad) -> str | None:
     fixed, key, table = copy.string(attr.FIXED_BY_ROUTE), name.lower(), job.context.table
     if fixed is None:
         return None if key in _POLICY else "the stock router or an older evrouter made the copy"
+    if key in _INPUT_FILES and is_sandboxed(copy):
+        return "the copy's input files have been sent already"
     route = table.route(job.state.route)
     transforms = (*table.pre_route, *([route.transform] if route else ()), *table.post_route)
     # A pattern also stands for attributes that the job did not have when it was routed.

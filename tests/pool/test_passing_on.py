@@ -109,3 +109,15 @@ def test_of_a_copy_that_stock_made_only_policy_is_edited(make_pool, start_router
     pool.run("condor_qedit", original, "Plain", "2", "PeriodicRelease", "true")
     assert wait_for(pool, copy, PeriodicRelease=True)["Plain"] == 1
     assert "stock router" in not_passed_on(router, original)["Plain"]
+
+
+def test_new_input_files_do_not_reach_a_copy_whose_files_have_been_sent(make_pool, start_router):
+    pool = make_pool(route("box", "JobShouldBeSandboxed = true"))
+    router = start_router(pool)
+    (pool.home() / "a").touch()
+    files = "should_transfer_files = yes\ntransfer_input_files = a"
+    [original] = pool.submit(job("box", extra=files))
+    wait_for(pool, copy := copy_of(pool, original), JobStatus=1)
+    pool.run("condor_qedit", original, "TransferInput", '"b"', "Plain", "2", user=pool.users[0])
+    assert wait_for(pool, copy, Plain=2)["TransferInput"] == "a"
+    assert "sent already" in not_passed_on(router, original)["TransferInput"]
