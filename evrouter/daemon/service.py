@@ -193,7 +193,13 @@ class Service:
             systemd.notify("WATCHDOG=1", f"STATUS={status}")
 
     def _problems(self) -> list[str]:
-        parts = (self._parts.queues, self._stored, self._reloader, self._generator)
+        parts = (
+            self._parts.queues,
+            self._stored,
+            self._reloader,
+            self._generator,
+            self._credentials,
+        )
         found = [*(text for part in parts for text in part.problems()), self._socket_problem]
         if (seconds := self._parts.work.backlog_seconds) > _BACKLOG_AFTER:
             found.append(f"there has been a backlog of jobs to look at for {seconds:.0f} s")

@@ -1,6 +1,7 @@
 """Perform one step, and return its result once its effect is in the queue mirror."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
@@ -32,10 +33,11 @@ from evrouter.routes.final_ad import (
     before_claim,
     forged_owner,
     submitter,
+    undoes_an_edit,
 )
 from evrouter.routes.plan import prepare
 from evrouter.schedd.link import UnreachableError
-from evrouter.workers.accounts import AccountError
+from evrouter.workers.accounts import Account, AccountError
 
 Result = TypeVar("Result")
 
@@ -56,6 +58,7 @@ class Performer:
         self._parts, self._owners, self._credentials = parts, owners, credentials
         self._source, self._destination = parts.queues.source, parts.queues.destination
         self._events = EventWriter(parts, owners)
+        self._turns_to_spool: defaultdict[Account, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def perform(self, step: steps.Action, job: Job) -> steps.Result:
         match step:
@@ -79,24 +82,32 @@ class Performer:
             given = (
                 job.pair.either if isinstance(job.state, Editing) else before_claim(job.pair.either)
             )
-            return await self._owners.translate(step.hook, job, route, given)
+            result = await self._owners.translate(step.hook, job, route, given)
+            return _RECALLED if self._parts.capacity.is_recalled(job.state) else result
         if (pause := self._parts.stored.paused.of(route.name)) and pause.first is not None:
             await self._parts.stored.save_pauses(None)  # or a crash would let it take more jobs
         in_place, original = isinstance(step, steps.EditInPlace), job.pair.either
-        task = partial(prepare, job.pair.id, original, route.name, in_place, job.state.translation)
+        translation = job.state.translation
+        task = partial(prepare, job.pair.id, original, route.name, in_place, translation)
         prepared = await self._parts.evaluations.run(owner_of(original), task)
-        if self._parts.configuration.table is not job.context.table:
-            return None  # a reload has come between the decision and the route's lines
-        if self._parts.capacity.is_recalled(job.state):
-            return _RECALLED
+        if self._is_overtaken(job):
+            return None
         match prepared:
             case Failure(reason):
                 return Ending(Outcome.SUBMIT_FAILED, reason)
+            case InPlace(_, edit) if translation and undoes_an_edit(edit, translation.given):
+                return Ending(Outcome.NOT_CLAIMED, "it was edited while its translate hook ran")
             case InPlace(_, edit):
                 return await self._in_place.write(job, route, edit)
             case copy:
                 assert isinstance(step, steps.Submit)
                 return await self._submit(job, copy, step.claim)
+
+    def _is_overtaken(self, job: Job) -> bool:
+        """Whether a reload or a pause has come since it was decided to apply the job's route."""
+        assert isinstance(job.state, Routing)
+        has_reloaded = self._parts.configuration.table is not job.context.table
+        return has_reloaded or self._parts.capacity.is_recalled(job.state)
 
     async def _write(self, step: steps.Write, job: Job) -> steps.Result:
         answer = await (self._destination if step.of_copy else self._source).edit(step.edit)
@@ -142,10 +153,14 @@ class Performer:
     async def _send(self, job: Job, copy: Copy, claim: Edit | None) -> Answer:
         original, link = job.pair.either, self._destination.link
         user = submitter(original, await self._source.account_of(original), job.settings)
+        await self._credentials.require_tokens(copy.tokens)
         if copy.sandboxed:
             proxy = await self._credentials.read_proxy(copy.shared_proxy)
             account = await self._owners.account_of(original)
-            return await link.spool(NewCopy(copy.ad, user, None, claim), account, proxy)
+            async with self._turns_to_spool[account]:
+                if self._is_overtaken(job):
+                    return Answer(Verdict.CONFLICT)
+                return await link.spool(NewCopy(copy.ad, user, None, claim), account, proxy)
         key = (job.pair.id.cluster, job.state.route) if job.settings.shares_clusters else None
         return await link.submit(NewCopy(copy.ad, user, key, claim), user)
 

@@ -37,7 +37,7 @@ from evrouter.routes.configuration import Context
 from evrouter.routes.final_ad import before_claim
 from evrouter.routes.plan import NO_MATCH, match, why_not_candidate
 
-_ROUTE_HAS_CHANGED = "since a reload, its route no longer takes it"
+_LOST_ITS_ROUTE = "its route no longer matches it"
 
 
 def decide(pair: Pair, state: State, context: Context) -> steps.Step:
@@ -72,7 +72,7 @@ def _while_unclaimed(job: Job, state: Routing, original: Ad) -> steps.Step:
     if state.translation is None and not state.basis.fits(original):
         return steps.Forget()
     if _has_lost_its_route(job, state, original):
-        return _end(Outcome.NOT_CLAIMED, _ROUTE_HAS_CHANGED)
+        return _end(Outcome.NOT_CLAIMED, _LOST_ITS_ROUTE)
     hook = None if state.translation else job.hook(HookType.TRANSLATE)
     if isinstance(state, Editing):
         return steps.Translate(hook) if hook else steps.EditInPlace()
@@ -101,7 +101,7 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
         if step := policy.instead_of_copy(job, original):
             return step
         if _has_lost_its_route(job, state, original):
-            return _end(Outcome.NOT_CLAIMED, _ROUTE_HAS_CHANGED)
+            return _end(Outcome.NOT_CLAIMED, _LOST_ITS_ROUTE)
         if state.translation is None and (hook := job.hook(HookType.TRANSLATE)):
             return steps.Translate(hook)
         claim = edits.claim(job, original) if job.settings.claims_in_submit else None
@@ -122,10 +122,11 @@ def _while_claimed(job: Job, original: Ad) -> steps.Step:
 
 
 def _has_lost_its_route(job: Job, state: Routing, original: Ad) -> bool:
-    """A route's new lines must not be applied to a job that only its old ones matched."""
-    if state.table == job.context.table.serial:
+    """Since they matched, a reload may have changed the route, or a user the job."""
+    ad = state.translation.given if state.translation else original
+    if state.table == job.context.table.serial and state.basis.fits(ad):
         return False
-    found = match(before_claim(original), job.context)
+    found = match(before_claim(ad), job.context)
     return found.routes.get(state.route) is not isinstance(state, Editing)
 
 

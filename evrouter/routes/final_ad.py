@@ -9,7 +9,7 @@ from evrouter.classad.ad import UNDEFINED, Ad, encode, quote
 from evrouter.classad.edit import Edit, Values, unchanged
 from evrouter.classad.evaluator import Evaluator
 from evrouter.classad.job import JobId, Status, owner_of, status_of
-from evrouter.classad.parsing import canonical, excerpt
+from evrouter.classad.parsing import canonical, excerpt, is_same
 from evrouter.config.hooks import HookType
 from evrouter.config.macro_functions import split_list
 from evrouter.config.settings import Settings
@@ -44,6 +44,7 @@ class Copy(NamedTuple):
     ad: Ad  # as it is submitted
     sandboxed: bool
     shared_proxy: str | None
+    tokens: list[str]  # the files
 
 
 class InPlace(NamedTuple):
@@ -93,7 +94,7 @@ def new_copy(
     ad[attr.FIXED_BY_ROUTE] = quote(fixed_by_route(frozenset(touched)))
     if (size := ad.size) > settings.max_ad_bytes:
         raise EvrouterError(f"the copy's ad has {size} bytes, past EVROUTER_MAX_AD_SIZE")
-    return Copy(routed, ad, sandboxed, _shared_proxy(original, route, evaluator, sandboxed))
+    return Copy(routed, ad, sandboxed, _shared_proxy(original, route, evaluator, sandboxed), tokens)
 
 
 def edited_job(
@@ -121,6 +122,14 @@ def edited_job(
         raise EvrouterError(f"{fixed[0]} cannot be changed in place")
     edit = Edit(job, values, unchanged(original, *values), as_owner=translation is not None)
     return InPlace(after, edit)
+
+
+def undoes_an_edit(edit: Edit, given: Ad) -> bool:
+    """Whether it would overwrite a value that has changed since a translate hook got the job."""
+    return not all(
+        is_same(edit.expect[name], given.get(name)) or is_same(edit.expect[name], value)
+        for name, value in edit.values.items()
+    )
 
 
 def difference(before: Ad, after: Ad) -> Values:

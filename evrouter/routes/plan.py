@@ -27,6 +27,7 @@ from evrouter.routes.table import SOURCE_CONSTRAINT
 # Grid, scheduler, MPI, parallel and local: a schedd starts these even while they are claimed.
 _IGNORE_CLAIMS = frozenset({7, 8, 9, 11, 12})
 _EDITED_BY = attr.EDITED_BY.lower()
+_OF_A_CLAIM = frozenset({"managed", "managedmanager", "completiondate"})
 MOST_DOUBLINGS = 6  # of a cool-down
 
 
@@ -119,7 +120,7 @@ def match(ad: Ad, context: Context) -> Match:
         return Match(routes, obstacle, (), Until(retry_at))
     tests = [constraint, *(e for r in matching for e in (r.requirements, r.edit_in_place))]
     names = [name for test in tests if test for name in test.attributes(ad)]
-    basis = Fingerprint.of(ad, [*names, _EDITED_BY])
+    basis = Fingerprint.of(ad, [*(name for name in names if name not in _OF_A_CLAIM), _EDITED_BY])
     priority = ad.integer("JobPrio") or 0
     return Match(routes, None, failed_routes(ad), clock.until, basis, priority, table.serial)
 

@@ -1,6 +1,8 @@
 """A route is opened step by step, and its own settings bound how fast it edits."""
 
+import fcntl
 import json
+import signal
 import time
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from tests.harness import wait_until
 from tests.support.commands import explained, report, state_folder, text
 from tests.support.hooks import ECHO_AD, GATE, add_hooks
-from tests.support.routing import ROUTES, copy_of, job, route, wait_for
+from tests.support.routing import ROUTES, copy_of, every_copy, job, route, wait_for
 
 
 def rule(name, more="", requirements='Want == "edit"'):
@@ -155,9 +157,9 @@ def test_a_pause_holds_though_one_of_the_first_jobs_is_under_way(make_pool, star
     assert edited(pool) == set()
 
 
-def held_up_in_their_hooks(make_pool, start_router, routes):
+def held_up_in_their_hooks(make_pool, start_router, routes, then=ECHO_AD):
     pool = make_pool(routes + "JOB_ROUTER_HOOK_KEYWORD = K")
-    add_hooks(pool, "K", translate=f"echo >> begun; {GATE}; {ECHO_AD}")
+    add_hooks(pool, "K", translate=f"echo >> begun; {GATE}; {then}")
     router = start_router(pool)
     pool.submit(job("edit"), count=3)
     begun = pool.home() / "begun"
@@ -204,3 +206,37 @@ def test_failing_jobs_do_not_throttle_a_rule(make_pool, start_router):
     pool.submit(job("edit"), count=300)
     wait_until(lambda: len(edited(pool)) == 300 or "throttled" in text(router, "status"))
     assert "throttled" not in text(router, "status")
+
+
+def test_the_hook_of_a_paused_route_holds_no_job(make_pool, start_router):
+    pool, router = held_up_in_their_hooks(make_pool, start_router, copying("new"), "exit 77")
+    text(router, "pause", "new")
+    (pool.home() / "go").touch()
+    settled(router, 3, "paused")
+    assert not pool.jobs("JobStatus != 1")
+
+
+def test_a_pause_stops_the_jobs_that_wait_to_send_their_files(make_pool, start_router):
+    pool = make_pool(route("box", "JobShouldBeSandboxed = true"))
+    files = 'should_transfer_files = yes\n+TransferInput = "input"'
+    router = start_router(pool)
+    with (pool.home() / "input").open("w") as leased:
+        # The first transfer waits for the lease to end. Its signal must be a harmless one.
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        [first] = pool.submit(job("box", extra=files))
+        wait_until(lambda: pool.copies(first))
+        pool.submit(job("box", extra=files), count=3)
+        wait_until(lambda: router.metric("evrouter_workqueue_in_progress") == 4)
+        text(router, "pause", "box")
+    wait_until(lambda: router.metric("evrouter_jobs_finished_total", outcome="not_claimed") == 3)
+    assert set(every_copy(pool)) == {first}
+
+
+def test_a_rule_does_not_undo_what_a_user_edits_while_its_hook_runs(make_pool, start_router):
+    longer = rule("new", 'EVALSET Sites strcat(Sites ?: "a", ",b")')
+    pool, _ = held_up_in_their_hooks(make_pool, start_router, longer)
+    pool.run("condor_qedit", "1.0", "Sites", '"mine"')
+    (pool.home() / "go").touch()
+    wait_until(lambda: len(edited(pool)) == 3)
+    assert [pool.job(each)["Sites"] for each in ("1.0", "1.1")] == ["mine,b", "a,b"]

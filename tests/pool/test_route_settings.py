@@ -178,3 +178,20 @@ def test_a_job_avoids_where_it_failed_and_cools_down(make_pool, start_router):
     ad = wait_for(pool, original, Managed="Schedd")
     assert [ad.get(f"LastRouteName{age}") for age in range(4)] == ["b", "a", "b", None]
     assert router.metric("evrouter_jobs_routed_total") == 4
+
+
+def test_a_job_waits_for_a_token_that_cannot_be_made_yet(make_pool, start_router):
+    pool = make_pool(ROUTES + route("token", 'SendIDTokens = "t"') + "EVROUTER_COOL_DOWN = 0.2")
+    folder = pool.dir / "later"
+    pool.configure(
+        f'JOB_ROUTER_CREATE_IDTOKEN_NAMES = t\nJOB_ROUTER_CREATE_IDTOKEN_t = dir = "{folder}"'
+    )
+    router = start_router(pool)
+    [waiting], [other] = pool.submit(job("token")), pool.submit(job())
+    copy_of(pool, other)
+    assert "token t was not written" in wait_until(lambda: pool.job(waiting).get("EvrouterReason"))
+    assert "token t was not written" in router.get("/healthz").text
+    assert pool.copies(waiting) == []
+    folder.mkdir()
+    assert pool.job(copy_of(pool, waiting))["TransferInput"] == str(folder / "t")
+    assert (folder / "t").exists() and router.get("/healthz").text == "ok\n"

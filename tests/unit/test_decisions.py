@@ -9,8 +9,9 @@ from evrouter.classad.job import JobId
 from evrouter.lifecycle import steps
 from evrouter.lifecycle.decide import decide
 from evrouter.lifecycle.pair import Pair
-from evrouter.lifecycle.states import Adopted, Outcome, Submitted
+from evrouter.lifecycle.states import Adopted, Claimed, Outcome, Submitted
 from evrouter.routes.configuration import Context
+from evrouter.routes.plan import match
 from tests.support.settings import configuration, context
 
 CLAIMED = {"Managed": '"External"', "ManagedManager": '"jobrouter"', "JobStatus": "1"}
@@ -50,3 +51,19 @@ def test_a_result_stands_if_its_copy_is_removed_just_after_the_original_complete
     copy = Ad.of({"JobStatus": "3", "LastJobStatus": "4", "JobFinishedHookDone": "1"})
     step = decide(Pair(JobId(1, 0), original, JobId(2, 0), copy), Submitted(route="r"), context)
     assert step.ending.outcome is Outcome.COMPLETED
+
+
+def test_a_claimed_job_that_is_edited_out_of_its_route_gets_no_copy():
+    body = "REQUIREMENTS RequestMemory < 1000 && CompletionDate is undefined\nUNIVERSE vanilla"
+    current = configuration(JOB_ROUTER_ROUTE_NAMES="r", JOB_ROUTER_ROUTE_r=body)
+    context = Context(current.settings, current.table, Evaluator(), 1000)
+    free = {"JobStatus": "1", "JobUniverse": "5", "Owner": '"ann"', "RequestMemory": "10"}
+    found = match(Ad.of(free), context)
+    state = Claimed(route="r", since=0, basis=found.basis, table=found.table)
+
+    def step_with(memory):
+        ad = Ad.of(free | CLAIMED | {"CompletionDate": "0", "RequestMemory": memory})
+        return decide(Pair(JobId(1, 0), ad), state, context)
+
+    assert isinstance(step_with("10"), steps.Submit)
+    assert step_with("64000").ending.outcome is Outcome.NOT_CLAIMED
