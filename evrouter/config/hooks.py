@@ -29,6 +29,7 @@ SETTING_NAMES = {
     HookType.FINALIZE: ("JOB_FINALIZE", "JOB_EXIT"),
     HookType.CLEANUP: ("JOB_CLEANUP",),
 }
+_ONLY_OF_STARTERS = ("PREPARE_JOB", "PREPARE_JOB_BEFORE_TRANSFER", "FETCH_WORK")
 _ALWAYS_PASSED = ("PATH", "CONDOR_CONFIG", "LANG", "TZ")
 _HOOK_KEYWORD = Expression("HookKeyword")
 _TYPES = "|".join(name for names in SETTING_NAMES.values() for name in names)
@@ -119,11 +120,20 @@ def _read_set(values: SettingReader, keyword: str) -> HookSet:
                     environment,
                     values.flag(f"{setting}_PERSISTENT", False),
                 )
-    is_default = keyword.lower() == (values.text("JOB_ROUTER_HOOK_KEYWORD") or "").lower()
     copied = values.names(f"{keyword}_ATTRS_TO_COPY")
-    if not is_default and all(map(_is_for_other_hosts, hooks.values())):
+    if _is_of_starters(values, keyword) and all(map(_is_for_other_hosts, hooks.values())):
         return HookSet(keyword, {}, copied, tuple(hooks.values()))
     return HookSet(keyword, hooks, copied)
+
+
+def _is_of_starters(values: SettingReader, keyword: str) -> bool:
+    """A missing file alone is no sign of that: a file system may be mounted late."""
+    users = (name for name in values.config.names() if name.upper().endswith("_HOOK_KEYWORD"))
+    naming = {
+        name.upper() for name in users if (values.text(name) or "").lower() == keyword.lower()
+    }
+    has_their_hooks = any(values.text(f"{keyword}_HOOK_{name}") for name in _ONLY_OF_STARTERS)
+    return "JOB_ROUTER_HOOK_KEYWORD" not in naming and (bool(naming) or has_their_hooks)
 
 
 def _is_for_other_hosts(hook: Hook) -> bool:

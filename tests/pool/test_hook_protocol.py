@@ -147,6 +147,11 @@ def test_named_variables_are_passed_to_all_hooks_or_to_one_keywords(make_pool, s
 
 
 def test_a_starters_hook_that_is_not_on_this_host_is_not_run(make_pool, start_router):
-    pool = make_pool(ROUTES + "EP_HOOK_JOB_EXIT = /usr/libexec/only-on-execution-points/exit")
+    pool = make_pool(ROUTES)
+    for name in ("EP_HOOK_PREPARE_JOB", "EP_HOOK_JOB_EXIT", "HIDDEN_HOOK_JOB_EXIT"):
+        pool.configure(f"{name} = /usr/libexec/only-on-execution-points")
+    pool.configure("JOB_ROUTER.HIDDEN_HOOK_JOB_EXIT =")
     start_router(pool)
-    assert finished(pool, pool.submit(job("run", extra='+HookKeyword = "EP"'))[0])["ExitCode"] == 0
+    for name in ("EP", "HIDDEN"):
+        [original] = pool.submit(job("run", extra=f'+HookKeyword = "{name}"'))
+        assert finished(pool, original)["ExitCode"] == 0
