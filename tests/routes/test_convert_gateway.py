@@ -158,6 +158,11 @@ def test_it_fails_where_the_meaning_is_lost(rule, words, package, run):
     assert done.exit_code == 0 and "ROUTE_Local" in done.stdout and words in done.stderr
 
 
+def test_the_copies_of_a_token_are_no_difference(package, run):
+    rule = 'eval_set_Who = orig_AuthTokenSubject ?: "nobody";'
+    assert run(package.replace(" old_", " orig_") + SITE % rule).exit_code == 0
+
+
 def test_a_sites_own_jobs_are_compared(package, run):
     asked = 'eval_set_Asked = Cmd =!= "job.sh" ? unparse(Requirements) : "";'
     old = package + SITE % f"{asked} eval_set_Dice = random(1000000);"

@@ -15,7 +15,7 @@ from evrouter.routes.language.interpreter import Change
 from evrouter.routes.language.parser import parse_transform
 from evrouter.routes.language.statements import TransformError
 from evrouter.routes.old_syntax.convert import Conversion
-from evrouter.routes.old_syntax.shared_transforms import replace_the_defaults
+from evrouter.routes.old_syntax.shared_transforms import replace_the_defaults, with_token_copies
 from evrouter.routes.rewrite import ROUTER, routed_ad
 from evrouter.routes.route import Route
 from evrouter.routes.table import RouteTable, build_table
@@ -86,14 +86,16 @@ class Comparison:
         if was_unshared:
             table = replace(table, pre_route=(), post_route=())
         changes: list[Change] = []
-        old = _routed(table, route, job, evaluator, changes)
+        has_new_transforms = was_unshared and replace_the_defaults(table.config)
+        given = with_token_copies(job) if has_new_transforms else job
+        old = _routed(table, route, given, evaluator, changes)
         new = _routed(self._after, new_route, job, evaluator, [])
         if isinstance(old, str) or isinstance(new, str):
             if isinstance(old, Ad):
                 yield "the job", f"would fail: {new}"
             return
         names: Mapping[str, tuple[str, str]] = old.entries | new.entries
-        if has_new_transforms := was_unshared and replace_the_defaults(table.config):
+        if has_new_transforms:
             own = (change.attribute for change in changes if change.where != ROUTER)
             names = Ad.of(dict.fromkeys(own, "")).entries
         for _, (name, _) in sorted(names.items()):
@@ -101,7 +103,7 @@ class Comparison:
                 was, becomes = (excerpt(ad.get(name) or "absent") for ad in (old, new))
                 yield name, f"was {was}, and would be {becomes}"
             elif has_new_transforms and self._is_overwritten(name, new_route, job, evaluator):
-                yield name, "would be overwritten by a post-route transform"
+                yield name, "would be overwritten by a post-route transform, whatever its value"
 
     def _is_overwritten(self, name: str, route: Route, job: Ad, evaluator: Evaluator) -> bool:
         """It may be only by chance that the route and a transform give this job the same value."""

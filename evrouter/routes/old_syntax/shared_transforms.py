@@ -94,6 +94,12 @@ def replace_the_defaults(config: ConfigTable) -> bool:
     return bool(config.raw("HTCondorCEVersion")) and not config.raw(CE_DEFAULTS)
 
 
+def with_token_copies(job: Ad) -> Ad:
+    """The defaults gave a route these, as the transforms do."""
+    names = (f"AuthToken{each}" for each in ("Subject", "Issuer", "Groups", "Scopes", "Id"))
+    return job.with_values({f"orig_{name}": value for name in names if (value := job.get(name))})
+
+
 def for_transforms(config: ConfigTable, route: Ad) -> Iterator[str]:
     """A route's statements, with each value that the defaults read handed to the transforms.
 
