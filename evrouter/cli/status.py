@@ -96,7 +96,8 @@ def _show_tables(report: Report) -> None:
         ],
     }
     for header, rows in tables.items():
-        if rows:
+        # Until the queue has been read, every route would look empty.
+        if rows and (report["ready"] or not header.startswith("ROUTE")):
             say()
             print_table(header.split(), rows)
 

@@ -98,6 +98,7 @@ def test_status_answers_while_the_schedd_is_awaited(make_pool, start_router):
     wait_until(lambda: "waiting for schedd1" in router.log)
     status = report(router, "status")
     assert not status["ready"] and not status["schedds"][0]["up"]
+    assert "ROUTE" not in router.cli("status").stdout
     assert router.cli("jobs").returncode == router.cli("explain", "1.0").returncode == 3
 
 
