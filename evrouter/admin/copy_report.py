@@ -18,13 +18,13 @@ _WHILE_RUNNING = ("condor_tail", "condor_ssh_to_job", "condor_vacate_job")
 
 def about_copy(job: Job, copy: Ad) -> Report:
     original, status = job.pair.original or Ad(), status_of(copy)
-    edits = passing_on.edits_of(job, original, copy)
+    edits, address = passing_on.edits_of(job, original, copy), _address(job, copy)
     return {
         "runs_on": (copy.string("RemoteHost") or copy.string("GridJobId"))
         if status in ACTIVE
         else None,
         "copy_notes": list(_notes(job, copy)),
-        "commands": [f"{tool} {_address(job, copy)}" for tool in _tools(copy)],
+        "commands": [f"{tool} {address}" for tool in _tools(copy)] if address else [],
         "edits_not_passed_on": [
             {"attribute": name, "original": value, "copy": copy.get(name), "why": why_not}
             for name, value, why_not in edits
@@ -76,6 +76,8 @@ def _notes(job: Job, copy: Ad) -> Iterator[str]:
         yield (
             f"It waits in {resource}, as {remote}" if remote else f"It has yet to reach {resource}"
         )
+    if _address(job, copy) is None:
+        yield "Both schedds have one name. For commands that reach it, set JOB_ROUTER_SCHEDD2_POOL"
     if (due := take_back.due_at(job, copy)) < math.inf:
         yield f"If it stays idle, the job is taken back in {max(due - job.now, 0):.0f} s"
 
@@ -86,9 +88,16 @@ def _tools(copy: Ad) -> tuple[str, ...]:
     return ("condor_q -better-analyze",) if awaits_a_slot(copy) else ("condor_q",)
 
 
-def _address(job: Job, copy: Ad) -> str:
+def _schedd_of(ad: Ad) -> str:
+    return (ad.string("GlobalJobId") or "").partition("#")[0]
+
+
+def _address(job: Job, copy: Ad) -> str | None:
+    """None if HTCondor's tools would take the copy's id for another job's."""
     schedd, words = job.settings.destination, list[str]()
     if schedd != job.settings.source:
-        name = schedd.name or (copy.string("GlobalJobId") or "").partition("#")[0]
+        name = schedd.name or _schedd_of(copy)
+        if not schedd.pool and name == _schedd_of(job.pair.either):
+            return None
         words = ["-name", name, *(("-pool", schedd.pool) if schedd.pool else ())]
     return shlex.join([*words, str(job.pair.copy_id)])

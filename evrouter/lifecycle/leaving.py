@@ -82,7 +82,8 @@ def _end_copy(
     if not pair.copy_gone and ending.outcome not in DONE and status_of(copy) != Status.REMOVED:
         reason = f"the job router has ended the job: {ending.outcome}"
         if ending.outcome is Outcome.HELD and ours:
-            return remove_if_unchanged(copy_id, copy, reason)
+            # The event first: the copy's schedd may be down until the user releases the job.
+            return _log_hold(job, ours) or remove_if_unchanged(copy_id, copy, reason)
         # Kept in the queue, so that the hook still has its input after a crash.
         values: Values = {attr.LEAVE_IN_QUEUE: "true" if cleanup else attr.UNTIL_FINALIZED}
         return steps.Write(Purpose.REMOVE_COPY, Edit(copy_id, values, remove_reason=reason))

@@ -96,7 +96,9 @@ def test_an_edit_reaches_a_second_schedd(make_pool, start_router):
     assert not_passed_on(router, original) == {}
     pool.run("condor_qedit", original, "DAGManJobId", "1", "JobPrio", "-3", user=pool.users[0])
     assert "DAGManJobId" not in wait_for(batch, copy, JobPrio=-3)
-    assert "-name " in report(router, "explain", original)["commands"][0]
+    # Both schedds have one name, so without a pool the id would be taken for a job at home.
+    answer = report(router, "explain", original)
+    assert answer["commands"] == [] and "SCHEDD2_POOL" in text(router, "explain", original)
 
 
 def test_of_a_copy_that_stock_made_only_policy_is_edited(make_pool, start_router):

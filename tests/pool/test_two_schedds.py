@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import wait_until
+from tests.support.commands import report
 from tests.support.invariants import KEEP_QUEUE_LOGS, violations
 from tests.support.routing import (
     IMPERSONATE,
@@ -21,6 +22,7 @@ BATCH = (
     + IMPERSONATE
     + "UID_DOMAIN = batch.example\nEVENT_LOG =\nSCHEDD_INTERVAL = 1\nPERIODIC_EXPR_INTERVAL = 1\n"
 )
+POOL_AND_SPOOL = "JOB_ROUTER_SCHEDD2_SPOOL = {spool}\nJOB_ROUTER_SCHEDD2_POOL = {collector}"
 
 
 def two_pools(make_pool, setting="JOB_ROUTER_SCHEDD2_SPOOL = {spool}", startds=0):
@@ -110,6 +112,21 @@ def test_jobs_wait_while_the_second_schedd_is_down(make_pool, start_router):
     copy_of(gateway, during, destination=batch)
     assert every_copy(batch) == [before, during]
     assert "EvrouterFailures" not in gateway.job(during)
+
+
+def test_a_hold_is_logged_while_the_second_schedd_is_down(make_pool, start_router):
+    gateway, batch = two_pools(make_pool, POOL_AND_SPOOL)
+    router = start_router(gateway)
+    [original] = gateway.submit(job())
+    copy = copy_of(gateway, original, destination=batch)
+    assert " -pool " in report(router, "explain", original)["commands"][0]
+    batch.stop_schedd()
+    gateway.run("condor_hold", original)
+    wait_until(lambda: events(gateway.home() / "job.log", original) == [0, 12])
+    gateway.run("condor_release", original)
+    batch.start_schedd()
+    copy_of(gateway, original, other_than=copy, destination=batch)
+    assert events(gateway.home() / "job.log", original) == [0, 12, 13]
 
 
 def test_a_grid_route_runs_the_job_in_another_pool(make_pool, start_router):
