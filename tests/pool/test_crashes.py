@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import sys
 import time
 
 import pytest
@@ -376,3 +377,29 @@ def test_a_full_disk_under_the_state_and_the_logs_stops_no_job(make_pool, start_
         assert every_copy(pool) == sorted(originals)
         router.log_path = pool.dir / "router.log"
         router.log_path.touch()
+
+
+DIES_WHILE_JOBS_LEAVE = """
+import os, htcondor2
+from evrouter.classad.edit import Edit
+from evrouter.classad.job import JobId
+from evrouter.schedd.worker import qmgmt, queries, transactions
+destroy = qmgmt.Transaction.destroy
+qmgmt.Transaction.destroy = lambda *arguments: destroy(*arguments) or os._exit(0)
+sinful, version = open(htcondor2.param["SCHEDD_ADDRESS_FILE"]).read().splitlines()[:2]
+release = Edit(JobId(1, 0), {"LeaveJobInQueue": "false"}, destroy=True)
+transactions.edit(queries.Address(sinful, version), [release])
+os._exit(1)
+"""
+
+
+@pytest.mark.main_path
+def test_a_worker_that_dies_as_a_job_leaves_harms_no_other_job_of_its_cluster(make_pool):
+    pool = make_pool("PERIODIC_EXPR_INTERVAL = 1")
+    leaving, staying = pool.submit(job(extra="leave_in_queue = true"), count=2)
+    pool.run("condor_rm", leaving)
+    wait_until(lambda: pool.job(leaving).get("JobFinishedHookDone"))
+    pool.run(sys.executable, "-c", DIES_WHILE_JOBS_LEAVE)
+    wait_until(lambda: not pool.job(leaving))
+    assert "deleted with proc ads still attached" not in pool.daemon_log()
+    assert pool.job(staying)["Want"] == "wait"

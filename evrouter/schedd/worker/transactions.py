@@ -176,11 +176,16 @@ def _add(transaction: Transaction, cluster: Cluster, copy: NewCopy) -> JobId:
 
 
 def _destroy(transaction: Transaction, jobs: Iterator[JobId]) -> list[Answer]:
+    """Outside a transaction, so that the schedd commits each by itself.
+
+    If one were rolled back, the schedd would go on counting the job as gone. It would then delete
+    the cluster's ad while other jobs still need it.
+    """
+    transaction.commit()
     answers = []
     for job in jobs:
         transaction.destroy(job)
         answers.append(_DONE)
-    transaction.commit()
     return answers
 
 
